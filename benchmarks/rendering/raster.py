@@ -28,19 +28,20 @@ def rasterise(vertices: np.ndarray, triangles: np.ndarray, camera: Camera) -> Fr
     P = camera.K[0] @ camera.T_camera_world[0, :3]
     projected = vertices @ P[:, :3].T + P[:, 3]
     ids, top, bottom = _rows_covered(projected, triangles, camera)
-    a, b, c = projected[triangles[ids].T]
+    a, b, c = projected.take(triangles.T.take(ids, 1), 0)
     # Each edge is a linear function of the pixel, positive inside; together they sum to 1 / depth.
     edges = np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)])
     with np.errstate(divide="ignore", invalid="ignore"):
         edges /= (a * edges[0]).sum(1, keepdims=True)
         owner, y = _ranges(top, bottom)
-        slope, offset = edges[:, owner, 0], edges[:, owner, 1] * y + edges[:, owner, 2]
+        slope, rise, base = (edges[..., axis].take(owner, 1) for axis in range(3))
+        offset = rise * y + base
         crossing = -offset / slope
     left = np.ceil(np.where(slope > 0, crossing, 0).max(0) - 1e-7).clip(0, camera.width)
     right = np.floor(np.where(slope < 0, crossing, camera.width).min(0) + 1e-7).clip(-1, camera.width - 1)
     spans = np.flatnonzero((left <= right) & ((slope != 0) | (offset >= 0)).all(0) & np.isfinite(offset).all(0))
     span, x = _ranges(left[spans].astype(int), right[spans].astype(int))
-    nearness = (slope[:, spans].sum(0)[span] * x + offset[:, spans].sum(0)[span]).astype(np.float32)
+    nearness = (slope.sum(0)[spans][span] * x + offset.sum(0)[spans][span]).astype(np.float32)
     # Positive floats sort as their bits do, so one maximum picks the nearest fragment and carries its triangle.
     keys = nearness.view(np.int32).astype(np.int64) << ID_BITS | ids[owner[spans]][span]
     nearest = np.zeros(camera.width * camera.height, np.int64)
@@ -64,7 +65,7 @@ def _rows_covered(projected: np.ndarray, triangles: np.ndarray, camera: Camera) 
     sides = np.stack([x < 0, y < 0, x > z * (camera.width - 1), y > z * (camera.height - 1), z <= 0])
     a, b, c = np.packbits(sides, axis=0)[0][triangles.T]
     ids = np.flatnonzero(a & b & c == 0)
-    corners = triangles[ids].T
+    corners = triangles.T.take(ids, 1)
     rows = (y / z.clip(1e-9))[corners].clip(-1, camera.height)
     unbounded = (z <= 0)[corners].any(0)
     top = np.where(unbounded, 0, np.ceil(rows.min(0))).clip(0).astype(int)
