@@ -7,6 +7,7 @@ from types import ModuleType
 MODULES = (
     "bridge.preferences",
     "bridge.settings",
+    "bridge.drafts",
     "bridge.matching.match_settings",
     "bridge.measuring.precision_settings",
     "bridge.adjusting.reference",

@@ -9,15 +9,15 @@ TURNS_VIDEO = bpy.app.version >= (4, 4)
 _SLOTTED_ACTIONS = bpy.app.version >= (4, 4)
 
 
-def assign_action(owner: bpy.types.ID, action: bpy.types.Action) -> None:
-    """Makes `action` play on `owner`. The one that played before stays in the file."""
+def assign_action(owner: bpy.types.ID, action: bpy.types.Action, slot: str = "") -> None:
+    """Makes `action` play on `owner`. The one that played before stays in the file. `slot` names a new slot."""
     animation = owner.animation_data_create()
     if animation.action and animation.action != action:
         animation.action.use_fake_user = True
     animation.action = action
     if _SLOTTED_ACTIONS and animation.action_slot is None:
         suitable = animation.action_suitable_slots
-        animation.action_slot = suitable[0] if suitable else action.slots.new(owner.id_type, owner.name)
+        animation.action_slot = suitable[0] if suitable else action.slots.new(owner.id_type, slot or owner.name)
 
 
 def _channels(owner: bpy.types.ID) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import bpy
 import numpy as np
@@ -10,9 +11,12 @@ from ..engine.body.arrays import free_body
 from ..engine.errors import RecoveryError
 from ..engine.request import Request, Who
 from ..engine.result import Result
+from ..engine.steps import Steps, at_once, between
 from . import client, compat
 from .adjusting import correcting, remembering
 from .adjusting.reference import take_of
+from .drafts import Drafts, drafted, landed
+from .joining import joined
 from .matching import camera_track
 from .matching import who as choosing
 from .measuring import precision
@@ -21,18 +25,12 @@ from .reading.shot import Shot, read_shot
 from .rigging import bodies, colours, landing
 from .rigging.rig import activate, skin_of
 from .settings import SETTINGS_VERSION, check_version, metres_per_unit
-from .tasks import CancelledError, Ref, Report, Status, Task, Workplace
+from .tasks import CancelledError, Ref, Report, Status, Task, Workplace, sliced
 
 PREPARERS: tuple[Callable[[Shot], Task[Shot]], ...] = (precision.add_measurements,)
 """Each adds to the shot what takes time to read."""
 REFINERS: tuple[Callable[[bpy.types.Object, Request], Request], ...] = (camera_track.refine, choosing.refine)
 """Each is given the camera object and the request, and adds what its own settings say."""
-FINISHERS: tuple[Callable[[Shot, Result, list[bpy.types.Object]], None], ...] = (
-    camera_track.finish,
-    colours.keep_colours,
-    remembering.remember,
-)
-"""Each is called once the rigs are built, within the same undo step. `shot.camera.find()` may be None."""
 
 CONTEXT_S = 0.5
 """How much of the take on either side is solved along with a range, so that its ends agree with the rest."""
@@ -45,9 +43,10 @@ def prepare(camera: bpy.types.Object | None, frames: np.ndarray, *, chosen: bool
     if chosen:
         frames, who = yield from choosing.resolve(camera_ref.get(), frames)
     warnings = yield from camera_track.keep_up(camera_ref.get(), frames)
-    yield Status("Loading the body")
     # Now, so that a bad file is refused before the solve, and the rig has less to wait for after it.
-    _ = (bodies.preferred() or free_body()).regions
+    for part in ("faces", "normals", "regions"):
+        yield Status("Loading the body", busy=True)
+        getattr(bodies.preferred() or free_body(), part)
     yield Status("Reading the set")
     shot = yield from read_shot(camera_ref.get(), frames)
     shot = replace(shot, request=replace(shot.request, who=who), warnings=(*warnings, *shot.warnings))
@@ -70,7 +69,7 @@ def solve(shot: Shot) -> Task[tuple[Result, bool]]:
         warnings, whole = (f"Kept up to frame {parts[-1].frames[-1]}. {str(stop) or 'Cancelled.'}", *warnings), False
     if not any(part.present.any() for part in parts):
         raise RecoveryError("Nobody was found in the picture. Go to a frame that shows the person clearly.")
-    result = Result.join(parts)
+    result = yield from sliced("Collecting the result", joined(parts), cancellable=False)
     return replace(result, warnings=(*warnings, *result.warnings)), whole
 
 
@@ -79,12 +78,17 @@ def recover_human(camera: bpy.types.Object | None) -> Task[Report]:
     place = Workplace()
     shot = yield from prepare(camera, np.array([bpy.context.scene.frame_current]))
     result, _ = yield from solve(replace(shot, request=replace(shot.request, still=True)))
-    yield from place.ready()
-    rigs = []
-    for person in landing.people(result):
-        rigs.append(landing.new_rig(bpy.context, result, person))
-        landing.pose_photo(bpy.context, rigs[-1], result, person)
-    return _finish(shot, result, rigs)
+    return (yield from land_photo(place, shot, result))
+
+
+def land_photo(place: Workplace, shot: Shot, result: Result) -> Task[Report]:
+    def person(drafts: Drafts, number: int) -> Steps[bpy.types.Object]:
+        rig = yield from landing.draft_rig(drafts, result, number)
+        yield from landing.draft_pose(bpy.context.scene, rig, result, number)
+        yield from remembering.remember(shot, result, rig, number)
+        return rig
+
+    return _finish(result, (yield from drafted(place, "Building the rig", partial(_everyone, shot, result, person))))
 
 
 def recover_motion(
@@ -99,14 +103,44 @@ def recover_motion(
     if rig_ref and not shot.request.who.everyone:
         shot = replace(shot, request=_for_rig(shot.request, rig_ref.get()))
     result, whole = yield from solve(shot)
-    yield from place.ready()
-    # If the rig has gone meanwhile, a new one is better than losing the take.
-    rig = rig_ref.find() if rig_ref and not shot.request.who.everyone else None
-    rigs = []
-    for person in landing.people(result):
-        rigs.append(rig or landing.new_rig(bpy.context, result, person, name))
-        landing.key_take(bpy.context, rigs[-1], result, person, in_place=in_place)
-    return replace(_finish(shot, result, rigs), whole=whole)
+    rig_ref = None if shot.request.who.everyone else rig_ref
+    return replace((yield from land_take(place, shot, result, rig_ref, name, in_place=in_place)), whole=whole)
+
+
+def land_take(
+    place: Workplace,
+    shot: Shot,
+    result: Result,
+    rig_ref: Ref | None = None,
+    name: str = "Human",
+    *,
+    in_place: bool = False,
+) -> Task[Report]:
+    """Esc keeps what is finished of a take, so it does not stop this."""
+
+    def person(drafts: Drafts, number: int) -> Steps[bpy.types.Object]:
+        if rig := rig_ref and rig_ref.find():
+            drafts.need(rig)
+        else:  # If the rig has gone meanwhile, a new one is better than losing the take.
+            rig = yield from between(0, 0.1, landing.draft_rig(drafts, result, number, name))
+        holder = yield from between(0.1, 0.9, landing.draft_take(drafts, rig, result, number, in_place=in_place))
+        yield from between(0.9, 1, remembering.remember(shot, result, holder, number))
+        return rig
+
+    everyone = partial(_everyone, shot, result, person)
+    return _finish(result, (yield from drafted(place, "Keying the take", everyone, cancellable=False)))
+
+
+def _everyone(
+    shot: Shot, result: Result, person: Callable[[Drafts, int], Steps[bpy.types.Object]], drafts: Drafts
+) -> Steps[list[bpy.types.Object]]:
+    """The camera, and the rig that `person` gives for each of the result's people."""
+    yield from between(0, 0, camera_track.finish(drafts, shot, result))
+    people, rigs = landing.people(result), []
+    for done, number in enumerate(people):
+        rigs.append((yield from between(done / len(people), (done + 1) / len(people), person(drafts, number))))
+        drafts.on_landing(partial(colours.keep_colours, result, rigs[-1], number))
+    return rigs
 
 
 def recover_queue(cameras: list[bpy.types.Object]) -> Task[Report]:
@@ -121,7 +155,7 @@ def recover_queue(cameras: list[bpy.types.Object]) -> Task[Report]:
             status = next(task)
             while True:
                 try:
-                    yield Status(f"{label}: {status.text}", status.fraction)
+                    yield replace(status, text=f"{label}: {status.text}")
                 except CancelledError as cancel:
                     cancelled = True
                     status = task.throw(cancel)
@@ -165,15 +199,15 @@ def redo_range(camera: bpy.types.Object | None, rig: bpy.types.Object, first: in
     yield from place.ready()
     check_rig(rig := rig_ref.get(), keyed=True)
     landing.splice_take(bpy.context, rig, result, (first, last))
-    return _finish(shot, result, [rig])
+    landed(lambda drafts: camera_track.finish(drafts, shot, result))
+    colours.keep_colours(result, rig, 0)
+    at_once(remembering.remember(shot, result, rig, 0))
+    return _finish(result, [rig])
 
 
-def _finish(shot: Shot, result: Result, rigs: list[bpy.types.Object]) -> Report:
-    for finish in FINISHERS:
-        finish(shot, result, rigs)
+def _finish(result: Result, rigs: list[bpy.types.Object]) -> Report:
     bpy.context.scene.sahmr.version = SETTINGS_VERSION
     activate(bpy.context, rigs[0])
-    bpy.context.view_layer.update()
     who = f"'{rigs[0].name}'" if len(rigs) == 1 else f"{len(rigs)} people"
     length = f" on {result.present.any(0).sum()} frames" if len(result.frames) > 1 else ""
     confidence = result.confidence[result.present].mean()

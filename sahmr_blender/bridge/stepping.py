@@ -7,9 +7,8 @@ from typing import TypeVar
 import bpy
 import numpy as np
 
-from .tasks import Ref, Status, Task
+from .tasks import SLICE_S, Ref, Status, Task
 
-SLICE_S = 0.025
 Value = TypeVar("Value")
 
 
@@ -18,7 +17,7 @@ def on_frames(scene: bpy.types.Scene, frames: np.ndarray, label: str, read: Call
     scene_ref = Ref(scene, "scenes")
     values: list[Value] = []
     while len(values) < len(frames):
-        yield Status(label, len(values) / len(frames))
+        yield Status(label, len(values) / len(frames), busy=True)
         scene = scene_ref.get()
         frame, subframe, deadline = scene.frame_current, scene.frame_subframe, time.monotonic() + SLICE_S
         try:

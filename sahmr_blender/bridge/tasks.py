@@ -13,14 +13,19 @@ from typing import Any, TypeVar
 import bpy
 
 from ..engine.errors import RecoveryError
+from ..engine.steps import Steps
 
 POLL_S = 0.005
+SLICE_S = 0.012
+"""A task that has work to do starts no further step of it after this long in one tick."""
 
 
 @dataclass(frozen=True)
 class Status:
     text: str
     fraction: float = 0.0
+    busy: bool = False
+    """The task waits for nothing, and pauses only to give Blender its turn."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,36 @@ def finish(task: Task[T], watch: Callable[[Status], object] = lambda status: Non
     """Runs a task to its end."""
     try:
         while True:
-            watch(next(task))
-            time.sleep(POLL_S)
+            watch(status := next(task))
+            if not status.busy:
+                time.sleep(POLL_S)
     except StopIteration as end:
         return end.value
     finally:
         task.close()
+
+
+def sliced(text: str, steps: Steps[T], *, cancellable: bool = True) -> Task[T]:
+    """Takes as many of the steps in each tick as fit."""
+    share = 0.0
+    while True:
+        deadline = time.monotonic() + SLICE_S
+        try:
+            share = max(share, next(steps) or 0)
+            while time.monotonic() < deadline:
+                share = max(share, next(steps) or 0)
+        except StopIteration as end:
+            return end.value
+        yield from turn(Status(text, share, busy=True), cancellable=cancellable)
+
+
+def turn(status: Status, *, cancellable: bool) -> Task[None]:
+    """Gives Blender one turn."""
+    try:
+        yield status
+    except CancelledError:
+        if cancellable:
+            raise
 
 
 class Ref:
@@ -77,10 +106,14 @@ class Workplace:
     def __init__(self) -> None:
         self.scene, self.mode = Ref(bpy.context.scene, "scenes"), bpy.context.mode
 
-    def ready(self) -> Task[None]:
+    def undisturbed(self) -> Task[None]:
         """Waits until objects can be added without breaking into what the user began meanwhile."""
         while obstacle := self._obstacle():
             yield Status(obstacle, 1.0)
+
+    def ready(self) -> Task[None]:
+        """Likewise, and goes to Object Mode."""
+        yield from self.undisturbed()
         if bpy.context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
 

@@ -13,6 +13,7 @@ from ..engine.body.arrays import BodyArrays, free_body
 from ..engine.body.licensed import read_model
 from ..engine.errors import RecoveryError
 from ..engine.result import Result
+from ..engine.steps import at_once
 from ..engine.transfer import conversion, rotations, timing
 from .outputs import check_output
 from .terminal import warn
@@ -73,8 +74,8 @@ def _write_amass(result: Result, person: int, model_file: Path | None, path: Pat
     betas = result.betas[person, present][0]
     if model_file:
         body = model = read_model(model_file)
-        betas = conversion.fitted_shape(model, betas)
-        result = conversion.converted(result, person, model, betas)
+        betas = at_once(conversion.fitted_shape(model, betas))
+        result = at_once(conversion.converted(result, person, model, betas))
     step = int(np.gcd.reduce(np.diff(result.frames))) or 1
     frames = np.arange(result.frames[present][0], result.frames[present][-1] + 1, step)
     seen = np.isin(frames, result.frames[present])

@@ -92,12 +92,12 @@ def test_a_cancelled_take_keeps_what_is_finished(scene, camera, example, tmp_pat
     task = recovery.recover_motion(camera)
     while not ((status := next(task)).fraction > 0.11 and status.text.endswith("left")):
         time.sleep(0.01)
-    with pytest.raises(StopIteration) as end:
-        task.throw(CancelledError())
+    task.throw(CancelledError())
+    report = tasks.finish(task)
     first, last = bpy.context.object.animation_data.action.frame_range
     assert first == 1 < 100 < last < 2000
-    assert f"Kept up to frame {last:.0f}. Cancelled." in end.value.value.warnings
-    assert not end.value.value.whole
+    assert f"Kept up to frame {last:.0f}. Cancelled." in report.warnings
+    assert not report.whole
 
 
 @pytest.mark.parametrize("meddling", ["undo", "delete the camera", "rename the scene"])

@@ -63,6 +63,7 @@ def test_a_result_opens_whole_and_means_the_same_body(scene, name):
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_exports(tmp_path, name):
+    pytest.importorskip("tqdm")
     assert not main(["export", str(STORED / f"{name}.npz"), "--out", str(tmp_path / "motion.npz")])
     with np.load(tmp_path / "motion.npz") as motion, np.load(STORED / f"{name}.npz") as stored:
         assert np.allclose(motion["trans"], stored["trans"][0], atol=1e-4)

@@ -28,7 +28,7 @@ _weights: dict[int, tuple[str, np.ndarray]] = {}
 
 def on_body(context: bpy.types.Context, rig: bpy.types.Object) -> Triangles:
     body, skin = bodies.drawn_body(rig), skin_of(rig)
-    vertices = posed_vertices(context, skin, len(body.regions))
+    vertices = posed_vertices(skin.evaluated_get(context.evaluated_depsgraph_get()), len(body.regions))
     if not len(vertices) == len(skin.data.vertices) == len(body.regions):  # The artist has remodelled it.
         return np.empty((0, 3, 3)), np.empty((0, 3, 4))
     # Reading a group takes longer than a redraw may, and every solve changes the marks along with it.

@@ -12,7 +12,10 @@ from ...engine.errors import RecoveryError
 from ...engine.media.folder import PHOTO_SUFFIXES, frame_files
 from ...engine.request import Footage, Request, View, Who
 from ...engine.result import Result
+from ...engine.steps import Steps, between
 from .. import client
+from ..delivering import sampling
+from ..drafts import Drafts, drafted
 from ..preferences import preference
 from ..rigging import bodies, keys, landing
 from ..rigging.motion import bone_path
@@ -65,16 +68,20 @@ def poses_from(paths: list[Path], *, everyone: bool = True) -> Task[Report]:
     if not any(result.present.any() for _, result in found):
         raise RecoveryError(warnings[0] if warnings else "Nobody was found. Choose photos that show people clearly.")
 
-    yield from place.ready()
-    rigs = [rig for photo, result in found for rig in _rigs(bpy.context, photo, result)]
+    def everyone_found(drafts: Drafts) -> Steps[list[bpy.types.Object]]:
+        rigs = []
+        for done, (photo, result) in enumerate(found):
+            rigs += yield from between(done / len(found), done / len(found), _rigs(drafts, photo, result))
+        return rigs
+
+    rigs = yield from drafted(place, "Building the rigs", everyone_found, cancellable=False)
     _line_up(bpy.context, rigs)
     activate(bpy.context, rigs[0])
-    bpy.context.view_layer.update()
     made = f"'{rigs[0].name}'" if len(rigs) == 1 else f"{len(rigs)} rigs and poses"
     return Report(f"Made {made}", tuple(warnings), len(found) == len(photos))
 
 
-def _rigs(context: bpy.types.Context, photo: Path, result: Result) -> list[bpy.types.Object]:
+def _rigs(drafts: Drafts, photo: Path, result: Result) -> Steps[list[bpy.types.Object]]:
     """Numbered from left to right in the photo."""
     people = landing.people(result)
     people.sort(key=lambda person: result.T_camera_world[0, 0, :3] @ result.keypoints[person, 0].mean(0))
@@ -83,25 +90,28 @@ def _rigs(context: bpy.types.Context, photo: Path, result: Result) -> list[bpy.t
     rigs = []
     for number, person in enumerate(people, 1):
         stem = photo.stem.encode()[:48].decode(errors="ignore")  # Blender's names end at 63 bytes.
-        rig = landing.new_rig(context, result, person, stem if len(people) == 1 else f"{stem} {number}")
-        landing.pose_photo(context, rig, result, person)
+        rig = yield from landing.draft_rig(drafts, result, person, stem if len(people) == 1 else f"{stem} {number}")
+        yield from landing.draft_pose(bpy.context.scene, rig, result, person)
         rig.matrix_world = Matrix()
-        make_asset(context, rig).asset_data.description = f"From {photo.name}"
+        (yield from _asset(drafts, rig)).asset_data.description = f"From {photo.name}"
         rigs.append(rig)
     return rigs
 
 
-def make_asset(context: bpy.types.Context, rig: bpy.types.Object) -> bpy.types.Action:
+def _asset(drafts: Drafts, rig: bpy.types.Object) -> Steps[bpy.types.Action]:
     """The pose of a rig that has no keys and stands on the origin, as an asset for any recovered rig."""
     paths = [bone_path("pelvis", "location"), *(bone_path(name, "rotation_quaternion") for name in JOINTS)]
-    action = keys.new_action(rig, rig.name)
+    action = drafts.add(keys.new_action(rig, rig.name))
     keys.write(rig, np.ones(1), {path: np.array(rig.path_resolve(path), ndmin=2) for path in paths})
     rig.animation_data_clear()
     action.asset_mark()
     action.asset_data.tags.new("SA-HMR")
     preview = action.preview_ensure()
     preview.image_size = SIZE_PX, SIZE_PX
-    picture = thumbnail(posed_vertices(context, skin_of(rig)), bodies.drawn_body(rig).triangles)
+    yield None
+    with sampling.alone(skin_of(rig)) as single:
+        vertices = posed_vertices(single.evaluated())
+    picture = yield from thumbnail(vertices, bodies.drawn_body(rig).triangles)
     preview.image_pixels_float.foreach_set(picture.astype(np.float32).ravel())
     return action
 

@@ -5,6 +5,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...engine.result import Result
+from ...engine.steps import Steps, at_once, in_pieces
 from ..reading.selection import backdrop_of
 from ..reading.shot import Shot
 from ..rigging import landing
@@ -14,39 +15,47 @@ from .reference import reference_of, take_of
 
 MARK_COLUMNS = 8
 """A mark is a frame, a point, a normal and a region."""
+_FRAMES_A_STEP = 1000
 
 
-def remember(shot: Shot, result: Result, rigs: list[bpy.types.Object]) -> None:
-    """Frames that the result does not cover stay as they were remembered."""
-    scene, camera = bpy.context.scene, shot.camera.find()
-    for rig, person in zip(rigs, landing.people(result), strict=True):
-        keep_marks(scene, rig, result, person)
-        if camera is None or result.landmarks is None:
-            continue
-        reference = reference_of(rig)
-        frames, landmarks = result.frames, result.landmarks[person]
-        if reference.camera == camera and (seen := stash.get(reference.seen)):
-            # Fresh landmarks have the drags in them already, and removing a drag must still take it back.
-            order = -1 if any(each.kind == "LANDMARK" for each in reference.corrections) else 1
-            frames, rows = np.unique(np.concatenate([frames, seen[0]][::order]), return_index=True)
-            landmarks = np.concatenate([landmarks, seen[1]][::order])[rows]
-        stash.put(reference.seen, (frames, landmarks.astype(np.float32)))
-        reference.camera, reference.picture = camera, backdrop_of(scene, camera).source
+def remember(shot: Shot, result: Result, rig: bpy.types.Object, person: int) -> Steps[None]:
+    """Frames that the result does not cover stay as they were remembered. What holds a drafted take may be `rig`."""
+    yield from _marking(bpy.context.scene, rig, result, person)
+    if (camera := shot.camera.find()) is None or result.landmarks is None:
+        return
+    reference = reference_of(rig)
+    frames, landmarks = result.frames, result.landmarks[person]
+    if reference.camera == camera and (seen := stash.get(reference.seen)):
+        # Fresh landmarks have the drags in them already, and removing a drag must still take it back.
+        order = -1 if any(each.kind == "LANDMARK" for each in reference.corrections) else 1
+        frames, rows = np.unique(np.concatenate([frames, seen[0]][::order]), return_index=True)
+        landmarks = np.concatenate([landmarks, seen[1]][::order])[rows]
+    reference.camera, reference.picture = camera, backdrop_of(bpy.context.scene, camera).source
+    yield from stash.putting(reference.seen, (frames, landmarks.astype(np.float32, copy=False)))
 
 
 def keep_marks(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int = 0) -> None:
-    reference, marks = reference_of(rig), np.empty((0, MARK_COLUMNS))
     bpy.context.view_layer.update()
-    if result.marks is not None and not (take_of(rig) and landing.is_in_place(rig)):
-        rows, pads = np.nonzero(np.isfinite(result.marks[person, ..., 0]))
-        marks = np.column_stack([result.frames[rows], result.marks[person, rows, pads]])
-        marks[:, 1:4] /= metres_per_unit(scene)
-        marks = _moved(marks, rig.matrix_world.inverted())
+    at_once(_marking(scene, rig, result, person))
+
+
+def _marking(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int) -> Steps[None]:
+    reference, unit, marks = reference_of(rig), metres_per_unit(scene), [np.empty((0, MARK_COLUMNS), np.float32)]
+
+    def in_rig(frames: np.ndarray, rests: np.ndarray) -> np.ndarray:
+        rows, pads = np.nonzero(np.isfinite(rests[..., 0]))
+        found = np.column_stack([frames[rows], rests[rows, pads]])
+        found[:, 1:4] /= unit
+        return _moved(found, rig.matrix_world.inverted()).astype(np.float32)
+
     if take_of(rig) and _stands_as_marked(rig):
         earlier = stash.get(reference.marks)
-        marks = np.concatenate([earlier[~np.isin(earlier[:, 0], result.frames)], marks])
-    stash.put(reference.marks, marks.astype(np.float32))
+        marks = [earlier[~np.isin(earlier[:, 0], result.frames)]]
+    if result.marks is not None and not (take_of(rig) and landing.is_in_place(rig)):
+        frames, rests = result.frames, result.marks[person]
+        marks += yield from in_pieces(len(frames), _FRAMES_A_STEP, lambda some: in_rig(frames[some], rests[some]))
     reference.marked_at = np.array(rig.matrix_world).T
+    yield from stash.putting(reference.marks, np.concatenate(marks))
 
 
 def marks_of(rig: bpy.types.Object) -> np.ndarray:

@@ -6,17 +6,35 @@ import io
 from typing import Any
 
 from ...engine import parcel
+from ...engine.steps import Steps, at_once, in_pieces
 from .reference import Stash
 
 _KEPT = 64
+_BYTES_A_STEP = 3 * 2**19
+"""Base64 needs a multiple of three."""
 _opened: dict[str, Any] = {}
 """By digest, since overlays ask on every redraw."""
 
 
 def put(stash: Stash, value: Any) -> None:
-    file = io.BytesIO()
+    at_once(putting(stash, value))
+
+
+def putting(stash: Stash, value: Any) -> Steps[None]:
+    """`put` in steps, for a draft."""
+    file, digest = io.BytesIO(), hashlib.sha256()
     parcel.write(value, file)
-    stash.parcel, stash.digest = base64.b64encode(file.getvalue()).decode(), hashlib.sha256(file.getvalue()).hexdigest()
+    yield None
+    data = file.getbuffer()
+
+    def encoded(some: slice) -> str:
+        digest.update(data[some])
+        return base64.b64encode(data[some]).decode()
+
+    text = "".join((yield from in_pieces(len(data), _BYTES_A_STEP, encoded)))
+    yield None
+    stash.parcel, stash.digest = text, digest.hexdigest()
+    yield None
 
 
 def get(stash: Stash) -> Any:

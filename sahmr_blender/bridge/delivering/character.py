@@ -5,6 +5,7 @@ import numpy as np
 
 from ...engine.body.skeleton import JOINTS
 from ...engine.errors import RecoveryError
+from ...engine.steps import at_once
 from ...engine.transfer import likeness, rotations, timing
 from ...engine.transfer.figure import JOINT, Poses
 from ...engine.transfer.limbs import LIMBS
@@ -49,7 +50,7 @@ def apply(rig: bpy.types.Object, target: bpy.types.Object) -> Report:
     character = read_rigged(context, target, bones, like=actor.figure)
     if not 0.2 < (ratio := character.figure.size / actor.figure.size) < 5:
         raise RecoveryError(f"'{target.name}' is {ratio:.2g} times the actor's size. Scale it to the set first.")
-    moved = retarget(actor, character.figure)
+    moved = at_once(retarget(actor, character.figure))
     wishes = _wishes(character, bones, moved.poses, take, metres_per_unit(context.scene))
     channels = controls.channels(target, controls.solve(target, wishes), wishes.movers)
 

@@ -1,9 +1,7 @@
 """Make Editable: few keys, IK targets at the contacts, and a layer for the animator's fixes."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bpy
 
@@ -80,17 +78,6 @@ def beneath_fixes(armature: bpy.types.Object, tolerance_m: float | None = None) 
             if dense != thinned[_DENSE]:
                 bpy.data.actions.remove(dense)
     _refresh()
-
-
-def keeping_fixes(land: Callable[..., None]) -> Callable[..., None]:
-    """Lets a function of `(context, rig, ...)` that keys a take work on an editable rig too."""
-
-    @functools.wraps(land)
-    def landing(context: bpy.types.Context, rig: bpy.types.Object, *arguments: Any, **options: Any) -> None:
-        with beneath_fixes(rig):
-            land(context, rig, *arguments, **options)
-
-    return landing
 
 
 def _new_fixes(armature: bpy.types.Object) -> bpy.types.Action:

@@ -20,6 +20,14 @@ class Alone:
         layer.update()
         return self.obj.evaluated_get(layer.depsgraph)
 
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Inside, operators work on the object."""
+        layer = self.scene.view_layers[0]
+        layer.objects.active = self.obj
+        with bpy.context.temp_override(scene=self.scene, view_layer=layer, object=self.obj, active_object=self.obj):
+            yield
+
     def at(self, frame: int) -> bpy.types.Object:
         self.scene.frame_set(frame)
         return self.obj.evaluated_get(self.scene.view_layers[0].depsgraph)

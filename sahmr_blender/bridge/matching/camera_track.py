@@ -1,21 +1,24 @@
 """Keeps a camera with its picture: tracked through a hand-held take, or placed by the person if nothing else has."""
 
 from dataclasses import replace
+from functools import partial
 
 import bpy
 import numpy as np
-from mathutils import Matrix
 
 from ...engine.camera import Camera
 from ...engine.errors import RecoveryError
 from ...engine.request import Request
 from ...engine.result import Result
-from .. import client
+from ...engine.steps import Steps
+from ...engine.transfer import rotations
+from .. import client, compat
+from ..drafts import Drafts, drafted
 from ..reading import cameras, selection
 from ..reading.picture import read_picture
 from ..reading.shot import Shot, read_shot
 from ..rigging import keys, quaternions
-from ..settings import is_rig
+from ..settings import is_rig, metres_per_unit
 from ..tasks import Ref, Report, Task, Workplace
 from . import carry
 from .match import settings_of
@@ -44,8 +47,14 @@ def track(camera: bpy.types.Object | None, first: int, last: int) -> Task[Report
         )
     if not (_moves(path.T_camera_world) or carry.is_animated(camera)):
         return Report("The picture stands still, so the camera needs no keys", warnings)
-    _key(camera, frames, path.T_camera_world, start)
-    return Report(f"Tracked '{camera.name}' on {len(frames)} frames", warnings)
+    yield from drafted(
+        place,
+        "Keying the camera",
+        lambda drafts: _key(drafts, camera_ref.get(), frames, path.T_camera_world, start),
+        cancellable=False,
+    )
+    bpy.context.view_layer.update()
+    return Report(f"Tracked '{camera_ref.name}' on {len(frames)} frames", warnings)
 
 
 def keep_up(camera: bpy.types.Object, frames: np.ndarray) -> Task[tuple[str, ...]]:
@@ -83,21 +92,29 @@ def refine(camera: bpy.types.Object, request: Request) -> Request:
     return request
 
 
-def finish(shot: Shot, result: Result, rigs: list[bpy.types.Object]) -> None:
+def finish(drafts: Drafts, shot: Shot, result: Result) -> Steps[None]:
     """Gives the Blender camera what the engine estimated or tracked, so that the body lies over the picture."""
     camera, given, poses = shot.camera.find(), shot.request.views[0].camera, result.T_camera_world
     if camera is None or not _can_key(camera):
         return
     if given is None:
-        if tracked_frames(camera):
-            camera.animation_data.action = None
-        carry.carry(
-            [camera], np.linalg.inv(poses[0]) @ cameras.read_camera(bpy.context.scene, camera).T_camera_world[0]
-        )
-        note_placed(camera, "PERSON")
-        camera.sahmr_match.frame, camera.sahmr_match.has_frame = int(result.frames[0]), True
-    if (given is None or len(given.T_camera_world) == 1) and _moves(poses) and not carry.is_animated(camera):
-        _key(camera, result.frames, poses, int(result.frames[0]))
+        drafts.on_landing(partial(_place, drafts.need(camera), poses[0], int(result.frames[0])))
+    replaced = given is None and tracked_frames(camera)
+    if (
+        (given is None or len(given.T_camera_world) == 1)
+        and _moves(poses)
+        and (replaced or not carry.is_animated(camera))
+    ):
+        yield from _key(drafts, camera, result.frames, poses, int(result.frames[0]))
+
+
+def _place(camera: bpy.types.Object, T_camera_world: np.ndarray, frame: int) -> None:
+    if tracked_frames(camera):
+        camera.animation_data.action = None
+    now = cameras.read_camera(bpy.context.scene, camera).T_camera_world[0]
+    carry.carry([camera], np.linalg.inv(T_camera_world) @ now)
+    note_placed(camera, "PERSON")
+    camera.sahmr_match.frame, camera.sahmr_match.has_frame = frame, True
 
 
 def _wants_estimate(camera: bpy.types.Object) -> bool:
@@ -133,18 +150,28 @@ def _follow(camera: bpy.types.Object, frames: np.ndarray, start: int) -> Task[tu
     return request.frames, path, lost
 
 
-def _key(camera: bpy.types.Object, frames: np.ndarray, poses: np.ndarray, start: int) -> None:
+def _key(drafts: Drafts, camera: bpy.types.Object, frames: np.ndarray, poses: np.ndarray, start: int) -> Steps[None]:
     """Into a new action, in the space of the camera's parent."""
-    scene, by = bpy.context.scene, placed_by(camera)
+    scene, camera = bpy.context.scene, drafts.need(camera)
     now = cameras.read_camera(scene, camera).T_camera_world[0]
-    basis_from_world: Matrix = camera.matrix_basis @ camera.matrix_world.inverted()
-    bases = [basis_from_world @ carry.in_units(move) @ camera.matrix_world for move in np.linalg.inv(poses) @ now]
-    rotations = quaternions.unflipped(np.array([basis.to_quaternion() for basis in bases]))
-    camera.rotation_mode = "QUATERNION"
-    keys.new_action(camera, f"{camera.name} Track")[TRACKED_FRAMES] = frames[[0, -1]].tolist()
-    keys.write(
-        camera, frames, {"location": np.array([each.translation for each in bases]), "rotation_quaternion": rotations}
-    )
-    note_placed(camera, by)
-    camera.sahmr_match.frame, camera.sahmr_match.has_frame = start, True
-    scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
+    T_world_camera = np.array(camera.matrix_world)
+    basis_from_world = np.array(camera.matrix_basis) @ np.linalg.inv(T_world_camera)
+    holder = keys.draft_action(drafts, camera, f"{camera.name} Track")
+    action, unit = holder.animation_data.action, metres_per_unit(scene)
+    action[TRACKED_FRAMES] = frames[[0, -1]].tolist()
+    yield None
+    moves = np.linalg.inv(poses) @ now
+    moves[:, :3, 3] /= unit
+    bases = basis_from_world @ moves @ T_world_camera
+    yield None
+    axes = bases[:, :3, :3] * np.sign(np.linalg.det(bases[0]))  # A mirrored camera keeps that in its scale.
+    turns = quaternions.unflipped(rotations.to_quaternion(rotations.unscaled(axes)))
+    yield from keys.writing(holder, frames, {"location": bases[:, :3, 3], "rotation_quaternion": turns})
+
+    def play() -> None:
+        by, camera.rotation_mode = placed_by(camera), "QUATERNION"
+        compat.assign_action(camera, action)
+        note_placed(camera, by)
+        camera.sahmr_match.frame, camera.sahmr_match.has_frame = start, True
+
+    drafts.on_landing(play)

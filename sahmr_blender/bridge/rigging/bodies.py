@@ -10,7 +10,9 @@ from ...engine.body.licensed import LicensedBody, read_model
 from ...engine.body.skeleton import JOINTS
 from ...engine.errors import RecoveryError
 from ...engine.result import Result
+from ...engine.steps import Steps, at_once
 from ...engine.transfer import conversion
+from ..drafts import Drafts
 from ..preferences import preference
 from . import correctives
 from . import rig as rigs
@@ -23,15 +25,15 @@ def preferred() -> LicensedBody | None:
     return read_model(Path(bpy.path.abspath(path)).expanduser()) if (path := preference("body_model")) else None
 
 
-def build(context: bpy.types.Context, free_betas: np.ndarray, name: str) -> bpy.types.Object:
+def draft(drafts: Drafts, free_betas: np.ndarray, name: str) -> Steps[bpy.types.Object]:
     """A rig of the preferred body, shaped like the free body with `free_betas`."""
     if not (model := preferred()):
-        return rigs.build_rig(context, free_body(), free_betas, name)
-    betas = conversion.fitted_shape(model, free_betas)
-    rig = rigs.build_rig(context, model, betas, name)
+        return (yield from rigs.draft_rig(drafts, free_body(), free_betas, name))
+    betas = yield from conversion.fitted_shape(model, free_betas)
+    rig = yield from rigs.draft_rig(drafts, model, betas, name)
     for idle in np.flatnonzero(~model.has):
         rig.data.bones[JOINTS[idle]].hide, rig.data.bones[JOINTS[idle]].use_deform = True, False
-    correctives.add(context, rig, model)
+    yield from correctives.add(rig, model)
     rig.sahmr.betas, rig[_MODEL] = free_betas, {"name": model.name, "digest": model.digest, "betas": betas.tolist()}
     return rig
 
@@ -42,9 +44,9 @@ def reshape(context: bpy.types.Context, rig: bpy.types.Object, free_betas: np.nd
         rigs.reshape(context, rig, body, free_betas)
     elif not np.allclose(free_betas, rig.sahmr.betas, atol=1e-4):
         rig.sahmr.betas = before
-        rigs.reshape(context, rig, body, conversion.fitted_shape(body, free_betas))
+        rigs.reshape(context, rig, body, at_once(conversion.fitted_shape(body, free_betas)))
         rig[_MODEL]["betas"], rig.sahmr.betas = list(rig.sahmr.betas), free_betas
-        correctives.drive(rig, body)
+        at_once(correctives.drive(rig, body))
 
 
 def shaped_body(rig: bpy.types.Object) -> tuple[BodyArrays, np.ndarray]:
@@ -66,10 +68,12 @@ def drawn_body(rig: bpy.types.Object) -> BodyArrays:
         return free_body()
 
 
-def for_rig(rig: bpy.types.Object, result: Result, person: int) -> tuple[Result, BodyArrays]:
+def for_rig(rig: bpy.types.Object, result: Result, person: int) -> Steps[tuple[Result, BodyArrays]]:
     """The result with that person on the rig's own body, and that body."""
     body, betas = shaped_body(rig)
-    return conversion.converted(result, person, body, betas) if isinstance(body, LicensedBody) else result, body
+    if isinstance(body, LicensedBody):
+        result = yield from conversion.converted(result, person, body, betas)
+    return result, body
 
 
 def on_mesh(rig: bpy.types.Object, values: np.ndarray) -> np.ndarray:

@@ -4,24 +4,21 @@ import bpy
 import numpy as np
 
 from ...engine.result import Result
-from ..reading.shot import Shot
 from .bodies import on_mesh
-from .landing import people
 from .rig import skin_of
 
 ATTRIBUTE = "Footage"
 
 
-def keep_colours(shot: Shot, result: Result, rigs: list[bpy.types.Object]) -> None:
+def keep_colours(result: Result, rig: bpy.types.Object, person: int) -> None:
     """Leaves them as a colour attribute, shown by a material unless the mesh has one already."""
     if result.colours is None:
         return
-    for rig, person in zip(rigs, people(result), strict=False):
-        mesh, colours = skin_of(rig).data, on_mesh(rig, result.colours[person])
-        if len(mesh.vertices) == len(colours) and np.isfinite(colours).all():
-            set_colours(mesh, colours)
-            if not mesh.materials:
-                mesh.materials.append(_material(f"{rig.name} {ATTRIBUTE}"))
+    mesh, colours = skin_of(rig).data, on_mesh(rig, result.colours[person])
+    if len(mesh.vertices) == len(colours) and np.isfinite(colours).all():
+        set_colours(mesh, colours)
+        if not mesh.materials:
+            mesh.materials.append(_material(f"{rig.name} {ATTRIBUTE}"))
 
 
 def set_colours(mesh: bpy.types.Mesh, srgb: np.ndarray) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...engine.body.licensed import LicensedBody
 from ...engine.body.skeleton import JOINTS
+from ...engine.steps import Steps
 from ..settings import metres_per_unit
 from .rig import R_RIG_BODY, skin_of
 
@@ -21,20 +22,21 @@ _TERMS = {f"w*{'xyz'[axis]}": 2 * np.cross(_UNITS, _UNITS[axis]) for axis in ran
 """A rotation less the identity is the sum of these matrices, each times a product of its quaternion's parts."""
 
 
-def add(context: bpy.types.Context, rig: bpy.types.Object, model: LicensedBody) -> None:
+def add(rig: bpy.types.Object, model: LicensedBody) -> Steps[None]:
     skin = skin_of(rig)
     basis = np.empty((len(skin.data.vertices), 3), np.float32)
     skin.data.shape_keys.reference_key.points.foreach_get("co", basis.ravel())
-    to_rig = (R_RIG_BODY.T / metres_per_unit(context.scene)).astype(np.float32)
+    to_rig = (R_RIG_BODY.T / metres_per_unit(bpy.context.scene)).astype(np.float32)
     for joint, directions in model.correctives.items():
         for element in np.flatnonzero(directions.any((0, 1))):
             key = skin.shape_key_add(name=_name(joint, element), from_mix=False)
             key.points.foreach_set("co", (basis + directions[..., element] @ to_rig).ravel())
             key.slider_min, key.slider_max = -_LIMIT, _LIMIT
-    drive(rig, model)
+            yield None
+    yield from drive(rig, model)
 
 
-def drive(rig: bpy.types.Object, model: LicensedBody) -> None:
+def drive(rig: bpy.types.Object, model: LicensedBody) -> Steps[None]:
     """Call it again whenever the bones' axes change."""
     blocks = skin_of(rig).data.shape_keys.key_blocks
     for joint in model.correctives:
@@ -50,6 +52,7 @@ def drive(rig: bpy.types.Object, model: LicensedBody) -> None:
                     source.id, source.bone_target, source.transform_space = rig, JOINTS[joint], "LOCAL_SPACE"
                     source.rotation_mode, source.transform_type = "QUATERNION", f"ROT_{part.upper()}"
                 driver.expression = "".join(f"{matrix[element]:+.5f}*{product}" for product, matrix in terms.items())
+        yield None
 
 
 def _name(joint: int, element: int) -> str:

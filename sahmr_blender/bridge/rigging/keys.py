@@ -3,7 +3,9 @@
 import bpy
 import numpy as np
 
+from ...engine.steps import Steps, at_once
 from .. import compat
+from ..drafts import Drafts
 from .motion import Channels
 
 _INTERPOLATIONS = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items
@@ -19,18 +21,34 @@ def new_action(owner: bpy.types.ID, name: str) -> bpy.types.Action:
     return action
 
 
+def draft_action(drafts: Drafts, owner: bpy.types.Object, name: str) -> bpy.types.Object:
+    """An Empty in the owner's place, on which a new action plays. So it can be keyed while the owner plays its own."""
+    holder = drafts.scaffold(bpy.data.objects.new(f".{owner.name}", None))
+    holder.matrix_world = owner.matrix_world
+    compat.assign_action(holder, drafts.add(bpy.data.actions.new(name)), owner.name)
+    return holder
+
+
 def write(owner: bpy.types.ID, frames: np.ndarray, channels: Channels, interpolation: str = "LINEAR") -> None:
     """Replaces curves in the action that plays on `owner`. A channel that never changes gets one key."""
-    for path, values in channels.items():
-        rows = slice(None) if np.ptp(values, axis=0).max() > 1e-6 else slice(1)
+    at_once(writing(owner, frames, channels, interpolation))
+
+
+def writing(owner: bpy.types.ID, frames: np.ndarray, channels: Channels, interpolation: str = "LINEAR") -> Steps[None]:
+    """`write` in steps, for a draft."""
+    for done, (path, values) in enumerate(channels.items()):
+        rows = slice(None) if max(map(np.ptp, values.T)) > 1e-6 else slice(1)
         for curve, column in zip(_curves(owner, path, values), values.T, strict=True):
             _fill(curve, _new_keys(frames[rows], column[rows], interpolation))
+            yield done / len(channels)
 
 
 def splice(
     owner: bpy.types.ID, frames: np.ndarray, channels: Channels, weight: np.ndarray, span: tuple[int, int]
 ) -> None:
     """Replaces the keys within `span`, mixing the curves as they were with (F,) `weight` of the new values."""
+    first, last = owner.animation_data.action.curve_frame_range
+    pinned = [frame for frame in (span[0] - 1, span[1] + 1) if first <= frame <= last]
     for path, values in channels.items():
         curves = _curves(owner, path, values)
         flip_rest = False
@@ -44,7 +62,7 @@ def splice(
             if path.endswith("quaternion"):
                 values /= np.linalg.norm(values, axis=1, keepdims=True)
         for curve, column in zip(curves, values.T, strict=True):
-            _replace(curve, span, _new_keys(frames, column, "LINEAR"), flip_rest)
+            _replace(curve, span, pinned, _new_keys(frames, column, "LINEAR"), flip_rest)
 
 
 def write_curve(curve: bpy.types.FCurve, frames: np.ndarray, values: np.ndarray, slopes: np.ndarray | None) -> None:
@@ -105,12 +123,11 @@ def _fill(curve: bpy.types.FCurve, keys: _Keys) -> None:
     curve.update()
 
 
-def _replace(curve: bpy.types.FCurve, span: tuple[int, int], new: _Keys, flip_rest: bool) -> None:
-    """Swaps the keys within `span` for `new`, and pins the curve on either side so that it stays as it was there."""
+def _replace(curve: bpy.types.FCurve, span: tuple[int, int], pinned: list[int], new: _Keys, flip_rest: bool) -> None:
+    """Swaps the keys within `span` for `new`. Keys on the `pinned` frames keep the curve as it was on either side."""
     points = curve.keyframe_points
-    for frame, value in [(frame, curve.evaluate(frame)) for frame in (span[0] - 1, span[1] + 1) if points]:
-        if len(points) == 1 or curve.range()[0] < frame < curve.range()[1]:
-            points.insert(frame, value, options={"FAST"})
+    for frame, value in [(frame, curve.evaluate(frame)) for frame in pinned if points and frame not in curve.range()]:
+        points.insert(frame, value, options={"FAST"})
     count = len(points)
     points.add(len(new["co"]))  # These have Blender's defaults for all that `new` leaves out.
     keys = {name: _read(curve, name) for name in _VECTORS + _ENUMS}

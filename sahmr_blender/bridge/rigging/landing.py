@@ -1,13 +1,16 @@
-"""Turns a Result into rigs: posed for a photo, keyed for a take."""
+"""Turns a Result into rigs: posed for a photo, keyed for a take. The `draft_` functions do so in steps."""
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ...engine.body.arrays import BodyArrays
 from ...engine.result import Result
+from ...engine.steps import Steps, at_once, between
 from .. import compat
 from ..adjusting.reference import take_of
 from ..delivering import editable
+from ..drafts import Drafts, landed
 from . import bodies, keys
 from .motion import Motion, bone_path, hold
 from .rig import CONTACT_GROUPS, get_weights, set_contacts, skin_of
@@ -26,40 +29,74 @@ def people(result: Result) -> list[int]:
 
 
 def new_rig(context: bpy.types.Context, result: Result, person: int, name: str = "Human") -> bpy.types.Object:
-    """A rig of the person's shape, at rest."""
-    return bodies.build(context, result.betas[person, result.present[person]][0], name)
+    rig = landed(lambda drafts: draft_rig(drafts, result, person, name))
+    context.view_layer.update()
+    return rig
 
 
 def pose_photo(context: bpy.types.Context, rig: bpy.types.Object, result: Result, person: int = 0) -> None:
+    at_once(draft_pose(context.scene, rig, result, person))
+
+
+def key_take(
+    context: bpy.types.Context, rig: bpy.types.Object, result: Result, person: int = 0, *, in_place: bool = False
+) -> None:
+    landed(lambda drafts: draft_take(drafts, rig, result, person, in_place=in_place))
+    context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
+
+
+def draft_rig(drafts: Drafts, result: Result, person: int, name: str = "Human") -> Steps[bpy.types.Object]:
+    """A rig of the person's shape, at rest."""
+    return bodies.draft(drafts, result.betas[person, result.present[person]][0], name)
+
+
+def draft_pose(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int) -> Steps[None]:
     """Moves the armature object onto the ground under the person, and poses it with no keys."""
-    result, body = bodies.for_rig(rig, result, person)
-    motion = Motion.of(result, person, body, context.scene)
+    result, body = yield from bodies.for_rig(rig, result, person)
+    motion = yield from Motion.of(result, person, body, scene)
     rig.matrix_world = Matrix.Translation(motion.ground_world[0]) @ Matrix.Rotation(motion.heading[0], 4, "Z")
-    hold(rig, motion.channels(rig))
+    hold(rig, (yield from motion.channels(rig)))
+    yield None
     set_contacts(skin_of(rig), body, result.vertex_contact[person])
     _remember(rig, result, person)
 
 
-@editable.keeping_fixes
-def key_take(
-    context: bpy.types.Context, rig: bpy.types.Object, result: Result, person: int = 0, *, in_place: bool = False
-) -> None:
-    """Keys the take into a new action. A rig fresh from `new_rig` first moves to where the take starts."""
-    result, body = bodies.for_rig(rig, result, person)
-    motion, skin = Motion.of(result, person, body, context.scene), skin_of(rig)
-    fresh = "contact" not in skin.vertex_groups
-    if fresh:
+def draft_take(
+    drafts: Drafts, rig: bpy.types.Object, result: Result, person: int, *, in_place: bool
+) -> Steps[bpy.types.Object]:
+    """Keys the take into a new action, and returns what holds that until it lands on the rig.
+
+    A rig fresh from `draft_rig` first moves to where the take starts.
+    """
+    skin = drafts.need(skin_of(rig))
+    result, body = yield from between(0, 0.1, bodies.for_rig(rig, result, person))
+    motion = yield from between(0.1, 0.2, Motion.of(result, person, body, bpy.context.scene))
+    if fresh := "contact" not in skin.vertex_groups:
         rig.matrix_world = Matrix.Translation(motion.ground_world[0])
-    channels = motion.channels(rig)
-    if not fresh and not compat.fcurves(rig):
-        _keep_pose(rig, list(channels), context.scene.frame_current)
+    holder = keys.draft_action(drafts, rig, f"{rig.name} Take")
+    action, channels = holder.animation_data.action, (yield from motion.channels(rig))
+    action["sahmr_in_place"] = in_place
     if in_place:
         channels[_TRAVEL] = np.broadcast_to(channels[_TRAVEL][0], channels[_TRAVEL].shape)
-    hold(rig, channels | {_VISIBLE: np.ones((1, 1))})
-    keys.new_action(rig, f"{rig.name} Take")["sahmr_in_place"] = in_place
-    keys.write(rig, motion.frames, channels)
-    _key_visibility(rig, result.frames, result.present[person])
-    _land_take(context.scene, rig, result, person)
+    yield from between(0.3, 1, keys.writing(holder, motion.frames, channels))
+    _key_visibility(holder, result.frames, result.present[person])
+    yield None
+    touching = _touching(skin, body, result, person)
+    yield None
+
+    def play() -> None:
+        with editable.beneath_fixes(rig):
+            if not fresh and not compat.fcurves(rig):
+                _keep_pose(rig, list(channels), bpy.context.scene.frame_current)
+            hold(rig, channels | {_VISIBLE: np.ones((1, 1))})
+            compat.assign_action(rig, action)
+        _remember(rig, result, person)
+
+    yield from drafts.change(rig, play)
+    yield from drafts.change(skin, lambda: set_contacts(skin, body, touching))
+    yield from drafts.change(skin, lambda: _drive_skin(rig, skin))
+    drafts.on_landing(lambda: _mark_doubts(bpy.context.scene, rig, result, person, (-np.inf, np.inf)))
+    return holder
 
 
 def is_in_place(rig: bpy.types.Object) -> bool:
@@ -67,14 +104,23 @@ def is_in_place(rig: bpy.types.Object) -> bool:
     return bool((take := take_of(rig)) and take["sahmr_in_place"])
 
 
-@editable.keeping_fixes
 def splice_take(context: bpy.types.Context, rig: bpy.types.Object, result: Result, span: tuple[int, int]) -> None:
     """Blends the frames within `span` into a copy of the rig's action."""
-    result, body = bodies.for_rig(rig, result, 0)
-    motion = Motion.of(result, 0, body, context.scene)
-    first, last = span = max(span[0], int(result.frames[0])), min(span[1], int(result.frames[-1]))
+    result, body = at_once(bodies.for_rig(rig, result, 0))
+    span, skin = (max(span[0], int(result.frames[0])), min(span[1], int(result.frames[-1]))), skin_of(rig)
+    with editable.beneath_fixes(rig):
+        _splice(rig, at_once(Motion.of(result, 0, body, context.scene)), span, result.fps)
+    set_contacts(skin, body, _touching(skin, body, result, 0))
+    _drive_skin(rig, skin)
+    _mark_doubts(context.scene, rig, result, 0, span)
+    _remember(rig, result, 0)
+    context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
+
+
+def _splice(rig: bpy.types.Object, motion: Motion, span: tuple[int, int], fps: float) -> None:
+    first, last = span
     rows = (motion.frames >= first) & (motion.frames <= last)
-    channels = {path: values[rows] for path, values in motion.channels(rig).items()}
+    channels = {path: values[rows] for path, values in at_once(motion.channels(rig)).items()}
     if is_in_place(rig):
         del channels[_TRAVEL]
 
@@ -89,24 +135,15 @@ def splice_take(context: bpy.types.Context, rig: bpy.types.Object, result: Resul
     distance = np.full(rows.sum(), np.inf)
     for neighbour in np.intersect1d([first - 1, last + 1], frames[was_seen]):
         distance = np.minimum(distance, abs(motion.frames[rows] - neighbour))
-    ramp = np.clip(distance / max(1, min(BLEND_S * result.fps, (last - first) / 2)), 0, 1)
+    ramp = np.clip(distance / max(1, min(BLEND_S * fps, (last - first) / 2)), 0, 1)
     ramp[~np.isin(motion.frames[rows], frames[was_seen])] = 1
     keys.splice(rig, motion.frames[rows], channels, ramp * ramp * (3 - 2 * ramp), span)
     _key_visibility(rig, frames, np.where(inside, np.isin(frames, motion.frames), was_seen))
-    _land_take(context.scene, rig, result, 0, span)
 
 
-def _land_take(
-    scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int, span: tuple[int, int] | None = None
-) -> None:
-    skin, body = skin_of(rig), bodies.shaped_body(rig)[0]
-    # The groups serve the rig's earlier actions too. What belongs to no region has no key to fade it.
-    touching = np.maximum(result.vertex_contact[person], get_weights(skin, "contact")) * (body.regions >= 0)
-    set_contacts(skin, body, touching)
-    _drive_skin(rig, skin)
-    _mark_doubts(scene, rig, result, person, span or (-np.inf, np.inf))
-    _remember(rig, result, person)
-    scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
+def _touching(skin: bpy.types.Object, body: BodyArrays, result: Result, person: int) -> np.ndarray:
+    """The groups serve the rig's earlier actions too. What belongs to no region has no key to fade it."""
+    return np.maximum(result.vertex_contact[person], get_weights(skin, "contact")) * (body.regions >= 0)
 
 
 def _remember(rig: bpy.types.Object, result: Result, person: int) -> None:

@@ -9,6 +9,7 @@ from ...engine.body.arrays import BodyArrays
 from ...engine.body.skeleton import BODY_JOINTS, JOINTS, PARENTS
 from ...engine.errors import RecoveryError
 from ...engine.result import Result
+from ...engine.steps import Steps, in_pieces
 from ..settings import metres_per_unit
 from . import quaternions
 from .rig import CONTACT_GROUPS, R_RIG_BODY
@@ -18,6 +19,7 @@ Channels = dict[str, np.ndarray]
 
 ROOT_SMOOTHING_S = 0.2
 """The root follows travel and heading. Anything quicker, such as the sway of a step, stays on the pelvis."""
+_FRAMES_A_STEP = 1000
 _Q_RIG_BODY = quaternions.from_rotvec(np.array([np.pi / 2, 0, 0]))
 _FEET = [JOINTS.index(f"{side}_{part}") for side in ("left", "right") for part in ("ankle", "foot")]
 _FLESH_M = 0.03
@@ -43,20 +45,24 @@ class Motion:
     contact_strength: np.ndarray
 
     @staticmethod
-    def of(result: Result, person: int, body: BodyArrays, scene: bpy.types.Scene) -> "Motion":
+    def of(result: Result, person: int, body: BodyArrays, scene: bpy.types.Scene) -> Steps["Motion"]:
         rows = result.present[person]
-        frames, rotvecs = result.frames[rows], result.poses[person, rows].astype(float)
+        frames, rotvecs = result.frames[rows], result.poses[person, rows]
         betas = result.betas[person, rows][0]
         joints = body.rest_joints(betas)
         pelvis = joints[0] + result.trans[person, rows]
 
         clearance = np.full(BODY_JOINTS, _FLESH_M)
         clearance[_FEET] = joints[_FEET, 1] - body.rest_vertices(betas)[:, 1].min()
-        lowest = pelvis[:, 2] + (_heights_above_pelvis(rotvecs, joints) - clearance).min(1)
+        drops = yield from in_pieces(
+            len(frames), _FRAMES_A_STEP, lambda some: (_heights_above_pelvis(rotvecs[some], joints) - clearance).min(1)
+        )
+        lowest = pelvis[:, 2] + np.concatenate(drops)
         if (held := result.contacts[person, rows].any(1)).any():
             lowest = np.interp(frames, frames[held], lowest[held])  # A jump lifts the pelvis and not the root.
 
-        w, _, _, z = quaternions.multiply(quaternions.from_rotvec(rotvecs[:, 0]), quaternions.inverse(_Q_RIG_BODY)).T
+        q_world_body = quaternions.from_rotvec(rotvecs[:, 0].astype(float))
+        w, _, _, z = quaternions.multiply(q_world_body, quaternions.inverse(_Q_RIG_BODY)).T
         # The twist about Z as a vector, which shrinks as the body turns upside down and heading loses its meaning.
         track = np.column_stack([pelvis[:, :2], lowest, w * w - z * z, 2 * w * z])
         track = _smoothed(track, frames, ROOT_SMOOTHING_S * result.fps)
@@ -66,13 +72,12 @@ class Motion:
             frames, rotvecs, pelvis / unit, track[:, :3] / unit, heading, result.contact_strength[person, rows]
         )
 
-    def channels(self, rig: bpy.types.Object) -> Channels:
+    def channels(self, rig: bpy.types.Object) -> Steps[Channels]:
         """What puts the body in its place in the world, wherever the armature object now stands."""
         if missing := {"root", *JOINTS} - set(rig.data.bones.keys()):
             raise RecoveryError(f"'{rig.name}' has no bone '{min(missing)}'. Make another object active for a new rig.")
         bones = [rig.data.bones[name] for name in JOINTS]
         R_rig_bone = np.array([bone.matrix_local.to_3x3() for bone in bones])
-        turns = quaternions.from_rotvec((self.rotvecs[:, :, None] @ (R_RIG_BODY.T @ R_rig_bone))[:, :, 0])
 
         T_rig_world = np.linalg.inv(np.array(rig.matrix_world))
         ground, pelvis = (
@@ -83,21 +88,27 @@ class Motion:
         q_rig_root = quaternions.multiply(quaternions.inverse(q_world_rig), q_world_root)
 
         q_rest = np.array(bones[0].matrix_local.to_quaternion())
-        q_world_body = quaternions.from_rotvec(self.rotvecs[:, 0])
+        q_world_body = quaternions.from_rotvec(self.rotvecs[:, 0].astype(float))
         q_body_bone = quaternions.multiply(quaternions.inverse(_Q_RIG_BODY), q_rest)
         q_world_rest = quaternions.multiply(q_world_root, q_rest)
-        turns[:, 0] = quaternions.multiply(
+        q_pelvis = quaternions.multiply(
             quaternions.inverse(q_world_rest), quaternions.multiply(q_world_body, q_body_bone)
         )
         pelvis_root = quaternions.rotate(quaternions.inverse(q_rig_root), pelvis - ground)
 
-        turns = quaternions.unflipped(turns * np.where(turns[:1, :, :1] < 0, -1, 1))
-        return {
+        channels = {
             bone_path("root", "location"): ground,
             bone_path("root", "rotation_quaternion"): q_rig_root,
             bone_path("pelvis", "location"): (pelvis_root - bones[0].head_local) @ R_rig_bone[0],
-            **{bone_path(name, "rotation_quaternion"): turns[:, joint] for joint, name in enumerate(JOINTS)},
-            **{f'["{name}"]': self.contact_strength[:, [region]] for region, name in enumerate(CONTACT_GROUPS)},
+        }
+        for joint, (name, R_body_bone) in enumerate(zip(JOINTS, R_RIG_BODY.T @ R_rig_bone, strict=True)):
+            yield None
+            turns = quaternions.from_rotvec(self.rotvecs[:, joint] @ R_body_bone) if joint else q_pelvis
+            channels[bone_path(name, "rotation_quaternion")] = quaternions.unflipped(
+                -turns if turns[0, 0] < 0 else turns
+            )
+        return channels | {
+            f'["{name}"]': self.contact_strength[:, [region]] for region, name in enumerate(CONTACT_GROUPS)
         }
 
 
@@ -117,7 +128,7 @@ def hold(rig: bpy.types.Object, channels: Channels) -> None:
 
 def _heights_above_pelvis(rotvecs: np.ndarray, rest_joints: np.ndarray) -> np.ndarray:
     """(F, 22) of the body's joints."""
-    turns = quaternions.from_rotvec(rotvecs[:, :BODY_JOINTS])
+    turns = quaternions.from_rotvec(rotvecs[:, :BODY_JOINTS].astype(float))
     heights = np.zeros(turns.shape[:2])
     for joint, parent in enumerate(PARENTS[1:BODY_JOINTS], 1):
         step = quaternions.rotate(turns[:, parent], rest_joints[joint] - rest_joints[parent])

@@ -7,6 +7,9 @@ from mathutils import Matrix, Vector
 from ...engine.body.arrays import BodyArrays
 from ...engine.body.skeleton import FINGERS, JOINTS, PARENTS, REGIONS
 from ...engine.errors import RecoveryError
+from ...engine.steps import Steps
+from ..delivering import sampling
+from ..drafts import Drafts
 from ..settings import RIG_VERSION, metres_per_unit
 
 R_RIG_BODY = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
@@ -21,30 +24,39 @@ _TOWARDS = {"pelvis": "spine1", "spine3": "neck", "left_wrist": "left_middle1", 
 """Where a bone with several children points."""
 
 
-def build_rig(context: bpy.types.Context, body: BodyArrays, betas: np.ndarray, name: str = "Human") -> bpy.types.Object:
-    """A rig at rest on the origin, left selected and active. Call it in Object Mode."""
-    scale = 1 / metres_per_unit(context.scene)
+def draft_rig(drafts: Drafts, body: BodyArrays, betas: np.ndarray, name: str) -> Steps[bpy.types.Object]:
+    """A rig at rest on the origin. It lands selected and active."""
+    scale = 1 / metres_per_unit(bpy.context.scene)
     shaped, joints, origin = _at_rest(body, betas)
-
-    rig = bpy.data.objects.new(name, bpy.data.armatures.new(name))
+    rig = drafts.add(bpy.data.objects.new(name, drafts.add(bpy.data.armatures.new(name))))
     rig.show_in_front, rig.data.display_type = True, "STICK"
     rig.sahmr.version, rig.sahmr.betas = RIG_VERSION, betas
-    template = (body.v_template @ R_RIG_BODY.T - origin) * scale
-    skin = bpy.data.objects.new(f"{rig.name} Body", _mesh(f"{rig.name} Body", template, body.faces))
-    skin.parent = rig
-    _add_shape_keys(skin, template, np.tensordot(body.shapedirs, R_RIG_BODY * scale, (1, 1)).swapaxes(0, 1), betas)
-    for joint, weights in zip(JOINTS, body.weights.T.copy(), strict=True):
-        set_weights(skin, joint, weights)
-    skin.modifiers.new("Armature", "ARMATURE").object = rig
+    yield None
+    with sampling.alone(rig) as single, single.active():
+        _add_bones(rig, (joints - origin) * scale, (shaped - origin) * scale, body.weights)
+    yield None
 
+    template = (body.v_template @ R_RIG_BODY.T - origin) * scale
+    mesh = drafts.add(_mesh(f"{rig.name} Body", template, body.faces))
+    skin = drafts.add(bpy.data.objects.new(f"{rig.name} Body", mesh))
+    skin.parent = rig
+    yield None
+    _add_shape_keys(skin, template, np.tensordot(body.shapedirs, R_RIG_BODY * scale, (1, 1)).swapaxes(0, 1), betas)
+    for joint, weights in zip(JOINTS, body.weights.T, strict=True):
+        yield None
+        set_weights(skin, joint, weights.copy())
+    skin.modifiers.new("Armature", "ARMATURE").object = rig
+    drafts.on_landing(lambda: _link(bpy.context, rig, skin))
+    return rig
+
+
+def _link(context: bpy.types.Context, rig: bpy.types.Object, skin: bpy.types.Object) -> None:
     collection = _home(context)
     collection.objects.link(rig)
     collection.objects.link(skin)
     activate(context, rig)
-    _add_bones(rig, (joints - origin) * scale, (shaped - origin) * scale, body.weights)
     for obj in (rig, skin) if getattr(context.space_data, "local_view", None) else ():
         obj.local_view_set(context.space_data, True)
-    return rig
 
 
 def reshape(context: bpy.types.Context, rig: bpy.types.Object, body: BodyArrays, betas: np.ndarray) -> None:

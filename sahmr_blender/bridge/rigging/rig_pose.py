@@ -9,9 +9,8 @@ from ...engine.errors import RecoveryError
 from .rig import R_RIG_BODY
 
 
-def posed_vertices(context: bpy.types.Context, skin: bpy.types.Object, count: int | None = None) -> np.ndarray:
+def posed_vertices(evaluated: bpy.types.Object, count: int | None = None) -> np.ndarray:
     """(V, 3) in the world, in Blender units. Subdivision keeps the first `count` vertices where they belong."""
-    evaluated = skin.evaluated_get(context.evaluated_depsgraph_get())
     points = np.empty((len(evaluated.data.vertices), 3), np.float32)
     evaluated.data.attributes["position"].data.foreach_get("vector", points.ravel())
     T_world_skin = np.array(evaluated.matrix_world)

@@ -9,6 +9,7 @@ from ..body.arrays import BodyArrays, free_body
 from ..body.licensed import LicensedBody
 from ..body.skeleton import JOINTS, PARENTS, SHAPES
 from ..result import Result
+from ..steps import Steps
 from . import rotations, timing
 from .figure import HIPS, JOINT, R_STANDING_BODY, Figure, Poses
 from .likeness import nearest_vertices
@@ -54,7 +55,7 @@ def _local(turns: np.ndarray) -> np.ndarray:
     return np.concatenate([world[:, :1], rotations.inverse(world[:, PARENTS[1:]]) @ world[:, 1:]], 1)
 
 
-def converted(result: Result, person: int, model: LicensedBody, betas: np.ndarray) -> Result:
+def converted(result: Result, person: int, model: LicensedBody, betas: np.ndarray) -> Steps[Result]:
     """The result with that person's `poses`, `trans` and `betas` for `model`. Its contacts hold as they did."""
     present = result.present[person]
     source, target = figure_of(free_body(), result.betas[person, present][0]), figure_of(model, betas)
@@ -63,7 +64,7 @@ def converted(result: Result, person: int, model: LicensedBody, betas: np.ndarra
     for run in timing.runs(present):
         acted = poses_of(source, poses[person, run], trans[person, run])
         actor = Performance(source, acted, result.contacts[person, run], result.fps / step, most_creep_m=_CREEP_M)
-        moved = retarget(actor, target)
+        moved = yield from retarget(actor, target)
         poses[person, run], trans[person, run] = parameters_of(target, moved.poses)
     shapes[person, present] = betas
     touching = result.vertex_contact[:, free_vertices(model)]
@@ -76,7 +77,7 @@ def free_vertices(model: LicensedBody) -> np.ndarray:
     return nearest_vertices(figure_of(free_body(), np.zeros(SHAPES)), figure_of(model, np.zeros(SHAPES)))
 
 
-def fitted_shape(model: LicensedBody, free_betas: np.ndarray) -> np.ndarray:
+def fitted_shape(model: LicensedBody, free_betas: np.ndarray) -> Steps[np.ndarray]:
     """(10,) the model's shape with the same stature, reach and girths.
 
     Models put their joints at different depths in the flesh, so mostly the skin is compared.
@@ -84,8 +85,11 @@ def fitted_shape(model: LicensedBody, free_betas: np.ndarray) -> np.ndarray:
     wanted, betas = _measurements(free_body(), free_betas), np.zeros(SHAPES)
     for _ in range(3):
         now = _measurements(model, betas)
-        slopes = np.column_stack([_measurements(model, betas + step) - now for step in np.eye(SHAPES)])
-        system = np.vstack([slopes, _SHAPE_PRIOR_M * np.eye(SHAPES)])
+        slopes = []
+        for step in np.eye(SHAPES):
+            yield None
+            slopes.append(_measurements(model, betas + step) - now)
+        system = np.vstack([np.column_stack(slopes), _SHAPE_PRIOR_M * np.eye(SHAPES)])
         step = np.linalg.lstsq(system, np.concatenate([wanted - now, -_SHAPE_PRIOR_M * betas]), rcond=None)[0]
         betas = (betas + step).clip(-MOST_SHAPE, MOST_SHAPE)
     return betas

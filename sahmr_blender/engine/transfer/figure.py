@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ..body.skeleton import JOINTS, PARENTS, SIDES
+from ..steps import Steps, in_pieces
 from . import rotations
 
 R_STANDING_BODY = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 """Stands a body model's Y-up axes upright."""
 JOINT = {name: index for index, name in enumerate(JOINTS)}
 HIPS = [JOINT["left_hip"], JOINT["right_hip"]]
+FRAMES_A_STEP = 400
 _MOST_SEAT_POINTS = 200
 
 
@@ -32,6 +34,21 @@ class Poses:
     """(F, 52, 3, 3) how far each bone has turned from rest."""
     joints: np.ndarray
     """(F, 52, 3)"""
+
+    def __getitem__(self, rows: slice) -> "Poses":
+        return Poses(self.turns[rows], self.joints[rows])
+
+    @staticmethod
+    def of(count: int, on_rows: Callable[[slice], "Poses"]) -> Steps["Poses"]:
+        """From a function that gives some of the `count` frames."""
+        poses = Poses(np.empty((count, len(JOINTS), 3, 3)), np.empty((count, len(JOINTS), 3)))
+
+        def fill(rows: slice) -> None:
+            piece = on_rows(rows)
+            poses.turns[rows], poses.joints[rows] = piece.turns, piece.joints
+
+        yield from in_pieces(count, FRAMES_A_STEP, fill)
+        return poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +79,19 @@ class Figure:
         weights = self.weights[rows].astype(float)
         weights /= weights.sum(1, keepdims=True)  # Rounding here would throw a body far from the origin apart.
         rest = self.vertices[rows] + (self.bulges(poses.turns, rows) if self.bulges else 0)
-        points = np.zeros((len(poses.turns), len(weights), 3))
-        for joint in np.flatnonzero(weights.any(0)):
-            carried = (rest - self.joints[joint]) @ rotations.inverse(poses.turns[:, joint])
-            points += weights[:, joint, None] * (carried + poses.joints[:, joint, None])
+        used = np.flatnonzero(weights.any(0))
+        turns, weights = poses.turns[:, used], weights[:, used]
+        shifts = poses.joints[:, used] - rotations.turned(turns, self.joints[used])
+        # One product over the joints and their axes: (n, 3 j) by (F, 3 j, 3).
+        spread = (weights[:, :, None] * rest[..., None, :]).reshape(*rest.shape[:-1], -1)
+        return spread @ rotations.inverse(turns).reshape(len(turns), -1, 3) + weights @ shifts
+
+    def pad(self, poses: Poses, name: str) -> Steps[np.ndarray]:
+        """(F, n, 3) one of `pads`."""
+        points = np.empty((len(poses.turns), len(self.pads[name]), 3))
+        yield from in_pieces(
+            len(points), FRAMES_A_STEP, lambda rows: np.copyto(points[rows], self.skin(poses[rows], self.pads[name]))
+        )
         return points
 
     def length(self, start: str, end: str) -> float:

@@ -38,9 +38,11 @@ def unswivelled(turns: np.ndarray) -> np.ndarray:
     return (heading.mean() - heading) * (np.ptp(heading) < MOST_SWIVEL)
 
 
-def rolled(place: np.ndarray, pad: np.ndarray, ground: Ground, fps: float, most_creep_m: float) -> np.ndarray:
-    """`place` through one contact, changed so that whichever point bears the weight stays still."""
-    heights = ground(place[:, None] + pad)
+def rolled(place: np.ndarray, pad: np.ndarray, heights: np.ndarray, fps: float, most_creep_m: float) -> np.ndarray:
+    """`place` through one contact, changed so that whichever point bears the weight stays still.
+
+    `heights` (F, n) are those of the pad over the set.
+    """
     heights = np.where(abs(heights.min(1, keepdims=True)) < SNAP_M, heights, pad[..., 2])
     bearing = np.exp((heights.min(1, keepdims=True) - heights) / _PIVOT_M)
     bearing = np.sqrt(bearing[1:] * bearing[:-1]) + 1e-30
@@ -53,7 +55,7 @@ def rolled(place: np.ndarray, pad: np.ndarray, ground: Ground, fps: float, most_
     return place
 
 
-def snapped(place: np.ndarray, pad: np.ndarray, ground: Ground) -> np.ndarray:
+def snapped(place: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """`place` through one contact, raised or lowered onto the set."""
-    gap = ground(place[:, None] + pad).min(1, keepdims=True)
+    gap = heights.min(1, keepdims=True)
     return place - timing.filled(gap, abs(gap[:, 0]) < SNAP_M) * (0, 0, 1)

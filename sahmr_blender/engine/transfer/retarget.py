@@ -3,13 +3,16 @@
 It steps in the actor's footprints and sits at the actor's height, because the set does not shrink with it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..body.skeleton import JOINTS, REGIONS
+from ..steps import Steps, between
 from . import planting, timing
-from .figure import HIPS, JOINT, Figure, Poses, below
+from .figure import FRAMES_A_STEP, HIPS, JOINT, Figure, Poses, below
 from .likeness import alignment
 from .limbs import LEGS, LIMBS, STRAIGHTEST, Limb, bend_axis, reach
 from .rotations import dot, from_rotvec, unit
@@ -22,6 +25,7 @@ STANCE_S = 0.8
 BOB_S = 0.13
 MOST_CROUCH = 0.4
 """How far the pelvis may sink to let a limb reach, as a share of the limb's length."""
+_CASTING_FRAMES = 40
 _FLAT, _UP = np.array([1.0, 1, 0]), np.array([0, 0, 1.0])
 
 
@@ -38,9 +42,8 @@ class Performance:
     travels: bool = True
     """False for a take in place, whose feet are meant to slide."""
     most_creep_m: float = planting.MOST_CREEP_M
-
-    def pad(self, name: str) -> np.ndarray:
-        return self.figure.skin(self.poses, self.figure.pads[name])
+    pads: dict[str, np.ndarray] = field(default_factory=dict)
+    """(F, n, 3) those of the figure's pads that `retarget` has posed."""
 
     def touches(self, *regions: str) -> np.ndarray:
         return self.contacts[:, [REGIONS.index(region) for region in regions]].any(1)
@@ -50,7 +53,7 @@ class Performance:
         """(F, 3) where the back faces."""
         return self.poses.turns[:, JOINT["spine2"], :, 1]
 
-    @property
+    @cached_property
     def seated(self) -> np.ndarray:
         """(F,) where the seat bears weight, as it does not when one stands against a wall."""
         thighs_raised = np.max([unit(leg.bones(self.poses.joints)[0])[:, 2] for leg in LEGS], 0) > -0.87
@@ -64,47 +67,75 @@ class Transferred:
     """(F, 4) how far each of `LIMBS` stays from a spot that it should touch."""
 
 
-def retarget(actor: Performance, target: Figure) -> Transferred:
-    copied = target.posed(_steadied(actor) @ alignment(actor.figure, target), np.zeros(3))
+def retarget(actor: Performance, target: Figure) -> Steps[Transferred]:
+    used = (
+        [limb.name for limb in LIMBS]
+        + ["seat"] * bool(actor.seated.any())
+        + ["back"] * bool(actor.touches("back").any())
+    )
+    for name in used:
+        actor.pads[name] = yield from between(0, 0, actor.figure.pad(actor.poses, name))
+    steadied, aligned = (yield from _steadied(actor)), alignment(actor.figure, target)
+    count = len(steadied)
+    copied = yield from between(
+        0.1, 0.2, Poses.of(count, lambda rows: target.posed(steadied[rows] @ aligned, np.zeros(3)))
+    )
     to_hips = actor.poses.joints[:, HIPS].mean(1) - copied.joints[:, HIPS].mean(1)
     copied = poses = Poses(copied.turns, copied.joints + to_hips[:, None])
-    for _ in range(2):  # Bending the legs changes the flesh that was measured.
-        seat = _seat_shift(actor, target, copied, poses)
-        goals = {limb: _goal(actor, target, copied, poses, limb, seat) for limb in LIMBS}
-        shift = _pelvis_shift(actor, target, copied, goals, seat)
-        shifted = Poses(copied.turns, copied.joints + shift[:, None])
-        turns = copied.turns.copy()
-        for limb, goal in goals.items():
-            eased = _eased(actor, shifted, limb, goal)
-            turns[:, [limb.root, limb.middle]] = reach(target, shifted, limb, eased, bend_axis(limb, actor.poses))
-        poses = target.posed(turns, shifted.joints[:, 0])
+    for start in (0.2, 0.6):  # Bending the legs changes the flesh that was measured.
+        poses, goals = yield from between(start, start + 0.4, _bent(actor, target, copied, poses))
     gaps = [np.linalg.norm(goal - poses.joints[:, limb.end], axis=1) for limb, goal in goals.items()]
     return Transferred(poses, np.column_stack(gaps) * actor.contacts[:, [limb.region for limb in LIMBS]])
 
 
-def _steadied(actor: Performance) -> np.ndarray:
+def _bent(
+    actor: Performance, target: Figure, copied: Poses, poses: Poses
+) -> Steps[tuple[Poses, dict[Limb, np.ndarray]]]:
+    """`copied` with its pelvis moved and its limbs bent to their goals, which the flesh in `poses` decides."""
+    seat, goals, eased = (yield from between(0, 0.1, _seat_shift(actor, target, copied, poses))), {}, {}
+    for start, limb in zip((0.1, 0.3, 0.5, 0.7), LIMBS, strict=True):
+        goals[limb] = yield from between(start, start + 0.2, _goal(actor, target, copied, poses, limb, seat))
+    shift = yield from between(0.9, 0.9, _pelvis_shift(actor, target, copied, goals, seat))
+    shifted = Poses(copied.turns, copied.joints + shift[:, None])
+    for limb, goal in goals.items():
+        eased[limb] = yield from between(0.9, 0.9, _eased(actor, shifted, limb, goal))
+
+    def reaching(rows: slice) -> Poses:
+        turns = copied.turns[rows].copy()
+        for limb, goal in eased.items():
+            bend = bend_axis(limb, actor.poses[rows])
+            turns[:, [limb.root, limb.middle]] = reach(target, shifted[rows], limb, goal[rows], bend)
+        return target.posed(turns, shifted.joints[rows, 0])
+
+    return (yield from between(0.9, 1, Poses.of(len(shift), reaching))), goals
+
+
+def _steadied(actor: Performance) -> Steps[np.ndarray]:
     """The actor's turns, less the slight swivel of planted feet."""
     turns = actor.poses.turns.copy()
     for leg in LEGS if actor.travels else ():
         planted, angles, foot = actor.touches(leg.name), np.zeros((len(turns), 1)), below(JOINTS[leg.end])
         for run in timing.runs(planted):
             angles[run, 0] = planting.unswivelled(turns[run, leg.end])
+            yield None
         angles = timing.filled(angles, planted) * timing.nearness(planted, 0, SWING_S[1] * actor.fps)
         turns[:, foot] = from_rotvec(angles * _UP)[:, None] @ turns[:, foot]
     return turns
 
 
-def _pad_from(target: Figure, poses: Poses, name: str, joint: int) -> np.ndarray:
-    return target.skin(poses, target.pads[name]) - poses.joints[:, joint, None]
+def _pad_from(target: Figure, poses: Poses, name: str, joint: int) -> Steps[np.ndarray]:
+    pad = yield from between(0, 0, target.pad(poses, name))
+    pad -= poses.joints[:, joint, None]
+    return pad
 
 
-def _seat_shift(actor: Performance, target: Figure, copied: Poses, poses: Poses) -> np.ndarray:
+def _seat_shift(actor: Performance, target: Figure, copied: Poses, poses: Poses) -> Steps[np.ndarray]:
     """(F, 3) of the pelvis while seated. A shorter figure perches forward, so that its knees clear the edge."""
     shift, seated = np.zeros((len(actor.contacts), 3)), actor.seated
     if not seated.any():
         return shift
-    lowest = (_pad_from(target, poses, "seat", 0) + copied.joints[:, :1])[..., 2].min(1)
-    shift[:, 2] = actor.pad("seat")[..., 2].min(1) - lowest
+    lowest = (yield from _pad_from(target, poses, "seat", 0))[..., 2].min(1) + copied.joints[:, 0, 2]
+    shift[:, 2] = actor.pads["seat"][..., 2].min(1) - lowest
     knees = [leg.middle for leg in LEGS]
     forward = (actor.poses.joints - copied.joints)[:, knees].mean(1) * _FLAT
     shorter = target.length("left_hip", "left_knee") < actor.figure.length("left_hip", "left_knee")
@@ -113,22 +144,41 @@ def _seat_shift(actor: Performance, target: Figure, copied: Poses, poses: Poses)
     return timing.filled(shift, seated)
 
 
-def _goal(actor: Performance, target: Figure, copied: Poses, poses: Poses, limb: Limb, seat: np.ndarray) -> np.ndarray:
+def _goal(
+    actor: Performance, target: Figure, copied: Poses, poses: Poses, limb: Limb, seat: np.ndarray
+) -> Steps[np.ndarray]:
     """(F, 3) the ankle's or wrist's path: still on the set during contacts, and the actor's own in between."""
-    pad, planted, seated = _pad_from(target, poses, limb.name, limb.end), actor.touches(limb.name), actor.seated
-    path = planting.like_actor(actor.pad(limb.name), pad, by_sole=limb.is_leg)
+    pad = yield from _pad_from(target, poses, limb.name, limb.end)
+    planted, seated, theirs = actor.touches(limb.name), actor.seated, actor.pads[limb.name]
+    path = yield from _by_frames(
+        len(pad), lambda rows: planting.like_actor(theirs[rows], pad[rows], by_sole=limb.is_leg)
+    )
     goal = path.copy()
+
+    def heights(place: np.ndarray, pad: np.ndarray) -> Steps[np.ndarray]:
+        return _by_frames(len(pad), lambda rows: actor.ground(place[rows, None] + pad[rows]), _CASTING_FRAMES)
+
     for run in timing.runs(planted):
+        yield run.start / len(pad)
         if actor.travels:
-            goal[run] = planting.rolled(goal[run], pad[run], actor.ground, actor.fps, actor.most_creep_m)
+            over_set = yield from heights(goal[run], pad[run])
+            goal[run] = planting.rolled(goal[run], pad[run], over_set, actor.fps, actor.most_creep_m)
         if seated[run].any():
             lines = (copied.joints[run, limb.root] + seat[run] - goal[run])[seated[run]]
             nearer = goal[run] + _drawn_in(lines, 0.99 * limb.length(target))
             # A hand could be drawn off its table.
-            if limb.is_leg or abs(np.median(actor.ground(nearer[:, None] + pad[run]).min(1))) < planting.SNAP_M:
+            if limb.is_leg or abs(np.median((yield from heights(nearer, pad[run])).min(1))) < planting.SNAP_M:
                 goal[run] = nearer
-        goal[run] = planting.snapped(goal[run], pad[run], actor.ground)
+        goal[run] = planting.snapped(goal[run], (yield from heights(goal[run], pad[run])))
     return path + timing.filled(goal - path, planted)
+
+
+def _by_frames(count: int, work: Callable[[slice], np.ndarray], size: int = FRAMES_A_STEP) -> Steps[np.ndarray]:
+    pieces = []
+    for start in range(0, count, size):
+        pieces.append(work(slice(start, start + size)))
+        yield None
+    return np.concatenate(pieces)
 
 
 def _drawn_in(lines: np.ndarray, length: float) -> np.ndarray:
@@ -140,7 +190,7 @@ def _drawn_in(lines: np.ndarray, length: float) -> np.ndarray:
 
 def _pelvis_shift(
     actor: Performance, target: Figure, copied: Poses, goals: dict[Limb, np.ndarray], seat: np.ndarray
-) -> np.ndarray:
+) -> Steps[np.ndarray]:
     """(F, 3) from where the hips are the actor's."""
     seated, fps = actor.seated, actor.fps
     wanted = np.stack([goals[limb] - copied.joints[:, limb.end] for limb in LIMBS], 1)
@@ -154,8 +204,8 @@ def _pelvis_shift(
 
     if (leaning := actor.touches("back") & ~seated).any():
         wall = unit(actor.behind * _FLAT)[:, None]
-        back = target.skin(copied, target.pads["back"]) + shift[:, None]
-        gap = dot(actor.pad("back"), wall).max(1) - dot(back, wall).max(1)
+        back = (yield from target.pad(copied, "back")) + shift[:, None]
+        gap = dot(actor.pads["back"], wall).max(1) - dot(back, wall).max(1)
         shift += timing.nearness(leaning, 0, SIT_DOWN_S * fps) * timing.filled(gap * wall[:, 0], leaning)
     sitting = timing.nearness(seated, 0, SIT_DOWN_S * fps)
     shift += sitting * (seat - shift)
@@ -175,12 +225,14 @@ def _crouch(actor: Performance, target: Figure, poses: Poses, limb: Limb, goal: 
     return depth[:, None] * timing.nearness(actor.touches(limb.name), 0, BOB_S * actor.fps)
 
 
-def _eased(actor: Performance, shifted: Poses, limb: Limb, goal: np.ndarray) -> np.ndarray:
+def _eased(actor: Performance, shifted: Poses, limb: Limb, goal: np.ndarray) -> Steps[np.ndarray]:
     """`goal` near a contact. Elsewhere the limb keeps its pose, short of going through the floor."""
     free = shifted.joints[:, limb.end].copy()
     if limb.is_leg:
-        pad = actor.pad(limb.name)
+        pad = actor.pads[limb.name]
         lowest = pad[np.arange(len(pad)), pad[..., 2].argmin(1)]
-        free[:, 2] = np.maximum(free[:, 2], goal[:, 2] - actor.ground(lowest))
+        free[:, 2] = np.maximum(
+            free[:, 2], goal[:, 2] - (yield from _by_frames(len(pad), lambda rows: actor.ground(lowest[rows])))
+        )
     whole, none = (seconds * actor.fps for seconds in SWING_S)
     return free + timing.nearness(actor.touches(limb.name), whole, none) * (goal - free)
