@@ -30,16 +30,29 @@ def active_armature(context: bpy.types.Context) -> bpy.types.Object | None:
     return active if active.type == "ARMATURE" else active.find_armature()
 
 
-def _in_object_mode(text: str, work: Callable[..., Report], *objects: bpy.types.Object) -> Task[Report]:
-    """Shows `text`, does the work in one go, and goes back to Pose Mode if that is where the user was."""
-    place, refs, posing = Workplace(), [Ref(obj) for obj in objects], bpy.context.mode == "POSE"
-    yield Status(text)
-    yield from place.ready()
+def _keeping_pose_mode(task: Task[Report]) -> Task[Report]:
+    """Goes back to Pose Mode if that is where the user was."""
+    posing = bpy.context.mode == "POSE"
     try:
-        return work(*(ref.get() for ref in refs))
+        return (yield from task)
+    except GeneratorExit:  # The file is being closed.
+        posing = False
+        raise
     finally:
         if posing and bpy.context.object and bpy.context.object.type == "ARMATURE":
             bpy.ops.object.mode_set(mode="POSE")
+
+
+def _in_object_mode(text: str, work: Callable[[bpy.types.Object], Report], obj: bpy.types.Object) -> Task[Report]:
+    """Shows `text`, and does the work in one go."""
+    place, ref = Workplace(), Ref(obj)
+
+    def task() -> Task[Report]:
+        yield Status(text)
+        yield from place.ready()
+        return work(ref.get())
+
+    return _keeping_pose_mode(task())
 
 
 class SAHMR_OT_apply_to_character(TaskOperator):
@@ -57,7 +70,7 @@ class SAHMR_OT_apply_to_character(TaskOperator):
 
     def task(self, context: bpy.types.Context) -> Task[Report]:
         target = character.chosen(context.scene, self.target)
-        return _in_object_mode("Applying to the character", character.apply, settings.active_rig(context), target)
+        return _keeping_pose_mode(character.apply(settings.active_rig(context), target))
 
 
 class SAHMR_OT_find_bones(InstantOperator):

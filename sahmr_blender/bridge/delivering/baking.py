@@ -128,5 +128,7 @@ def _mesh_copy(
         bpy.data.meshes.remove(shaped)
     data.transform(Matrix(T_rest) @ T_armature_mesh, shape_keys=True)
     twin = bpy.data.objects.new(f"{mesh.name} Mesh", data)
-    twin.parent = twin.modifiers.new("Armature", "ARMATURE").object = copy
+    deform = twin.modifiers.new("Armature", "ARMATURE")
+    twin.parent = deform.object = copy
+    deform.show_viewport = False  # The exporters step through the frames, and read only the bones.
     return twin

@@ -1,20 +1,25 @@
 """Apply to Character: a recovered rig's pose or take, keyed on the controls of the artist's own armature."""
 
+from collections.abc import Callable
+from functools import partial
+
 import bpy
 import numpy as np
 
 from ...engine.body.skeleton import JOINTS
 from ...engine.errors import RecoveryError
-from ...engine.steps import at_once
+from ...engine.steps import Steps, between
 from ...engine.transfer import likeness, rotations, timing
 from ...engine.transfer.figure import JOINT, Poses
 from ...engine.transfer.limbs import LIMBS
 from ...engine.transfer.retarget import Performance, Transferred, retarget
+from .. import compat
+from ..drafts import Drafts, drafted
 from ..rigging import keys
 from ..rigging.figures import Rigged, read_rigged
-from ..rigging.rig import CONTACT_GROUPS, get_weights, set_weights
+from ..rigging.rig import CONTACT_GROUPS, set_weights, weights_of
 from ..settings import metres_per_unit
-from ..tasks import Report
+from ..tasks import Ref, Report, Task, Workplace
 from . import controls, editable, layers, rigify
 from .bone_names import INNER_PREFIXES, NEEDED, BoneMap
 from .ground import ground_near
@@ -38,27 +43,45 @@ def chosen(scene: bpy.types.Scene, name: str) -> bpy.types.Object:
     return armature
 
 
-def apply(rig: bpy.types.Object, target: bpy.types.Object) -> Report:
+def apply(rig: bpy.types.Object, target: bpy.types.Object) -> Task[Report]:
+    """Nothing of the character changes before the last tick."""
+    refs = Ref(rig), Ref(target)
+    return drafted(
+        Workplace(),
+        "Applying to the character",
+        lambda drafts: _apply(drafts, *(drafts.need(ref.get()) for ref in refs)),
+    )
+
+
+def _apply(drafts: Drafts, rig: bpy.types.Object, target: bpy.types.Object) -> Steps[Report]:
     context = bpy.context
     bones = context.scene.sahmr_deliver.bones_of(target)
     _check(rig, target, bones)
     bones = _own_ik_controls(target, bones) | bones
-    take = played(context, rig)
+    take = yield from between(0, 0.15, played(drafts, rig))
     actor = Performance(
         take.rigged.figure, take.poses, take.contacts, take.fps, ground_near(context, take.poses.joints), take.travels
     )
-    character = read_rigged(context, target, bones, like=actor.figure)
+    yield None
+    character = yield from read_rigged(drafts, target, bones, like=actor.figure)
     if not 0.2 < (ratio := character.figure.size / actor.figure.size) < 5:
         raise RecoveryError(f"'{target.name}' is {ratio:.2g} times the actor's size. Scale it to the set first.")
-    moved = at_once(retarget(actor, character.figure))
-    wishes = _wishes(character, bones, moved.poses, take, metres_per_unit(context.scene))
-    channels = controls.channels(target, controls.solve(target, wishes), wishes.movers)
+    moved = yield from between(0.15, 0.4, retarget(actor, character.figure))
+    wishes = yield from _wishes(character, bones, moved.poses, take, metres_per_unit(context.scene))
+    channels = {}
+    for name, basis in (yield from between(0.45, 0.9, controls.solve(drafts, target, wishes))).items():
+        channels |= controls.channels(target, {name: basis}, wishes.movers)
+        yield None
+    key = yield from between(0.9, 1, _keying(drafts, target, take, channels, rig.name))
 
-    with editable.beneath_fixes(target):
-        _key(target, take, channels, rig.name)
-        layers.note_plants(target, take.frames, _planted_bones(target, bones, take))
-    warnings = (*_out_of_reach(take, moved), *_copy_contacts(take.rigged, character))
-    context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
+    def land() -> None:
+        with editable.beneath_fixes(target):
+            key()
+            target.animation_data.action_blend_type, target.animation_data.action_influence = "REPLACE", 1
+            layers.note_plants(target, take.frames, _planted_bones(target, bones, take))
+
+    drafts.on_landing(land)
+    warnings = (*_out_of_reach(take, moved), *(yield from _copy_contacts(drafts, take.rigged, character)))
     what = f"{len(take.frames)} frames" if len(take.frames) > 1 else "the pose"
     return Report(f"Applied {what} to '{target.name}'", warnings)
 
@@ -105,7 +128,7 @@ def _own_ik_controls(target: bpy.types.Object, bones: BoneMap) -> BoneMap:
     return found
 
 
-def _wishes(character: Rigged, bones: BoneMap, poses: Poses, take: Played, unit: float) -> controls.Wishes:
+def _wishes(character: Rigged, bones: BoneMap, poses: Poses, take: Played, unit: float) -> Steps[controls.Wishes]:
     target, figure, wishes = character.armature, character.figure, controls.Wishes()
     T_armature_world = np.linalg.inv(np.diag([unit, unit, unit, 1]) @ np.array(target.matrix_world))
 
@@ -121,6 +144,7 @@ def _wishes(character: Rigged, bones: BoneMap, poses: Poses, take: Played, unit:
     followers = rigify.followers(target, bones) | {bones[slot]: slot for slot in JOINTS if slot in bones}
     for name, slot in followers.items():
         follow(name, JOINT[slot])
+        yield None
     pelvis = target.data.bones["torso" if "torso" in followers else bones["pelvis"]]
     carrier = next(bone.name for bone in (pelvis, *pelvis.parent_recursive) if not bone.use_connect)
     if carrier not in followers:
@@ -128,6 +152,7 @@ def _wishes(character: Rigged, bones: BoneMap, poses: Poses, take: Played, unit:
     wishes.movers.add(carrier)
 
     for limb in LIMBS:
+        yield None
         if control := bones.get(f"{limb.name}_ik"):
             follow(control, limb.end)
             wishes.movers.add(control)
@@ -152,17 +177,23 @@ def _wishes(character: Rigged, bones: BoneMap, poses: Poses, take: Played, unit:
     return wishes
 
 
-def _key(target: bpy.types.Object, take: Played, channels: dict[str, np.ndarray], actor: str) -> None:
-    """A take gets a new action. So does a first pose, which later ones join on their own frames."""
-    action = target.animation_data and target.animation_data.action
-    is_pose = len(take.frames) == 1
-    if not (is_pose and action and action.get(_POSES) and not action.library):
-        keys.new_action(target, f"{target.name} from {actor}")[_POSES] = is_pose
-    if is_pose:
+def _keying(
+    drafts: Drafts, target: bpy.types.Object, take: Played, channels: dict[str, np.ndarray], actor: str
+) -> Steps[Callable[[], None]]:
+    """What gives the target its keys. A take gets a new action. So does a first pose, which later ones join."""
+    name = f"{target.name} from {actor}"
+
+    def key_pose() -> None:
+        action = target.animation_data and target.animation_data.action
+        if not (action and action.get(_POSES) and not action.library):
+            keys.new_action(target, name)[_POSES] = True
         keys.insert(target, int(take.frames[0]), channels)
-    else:
-        keys.write(target, take.frames, channels)
-    target.animation_data.action_blend_type, target.animation_data.action_influence = "REPLACE", 1
+
+    if len(take.frames) == 1:
+        return key_pose
+    holder = keys.draft_action(drafts, target, name)
+    yield from keys.writing(holder, take.frames, channels)
+    return partial(compat.assign_action, target, holder.animation_data.action)
 
 
 def _planted_bones(target: bpy.types.Object, bones: BoneMap, take: Played) -> dict[str, np.ndarray]:
@@ -186,19 +217,20 @@ def _out_of_reach(take: Played, moved: Transferred) -> list[str]:
     return warnings
 
 
-def _copy_contacts(actor: Rigged, character: Rigged) -> list[str]:
+def _copy_contacts(drafts: Drafts, actor: Rigged, character: Rigged) -> Steps[list[str]]:
     """Fills the contact groups of the character's meshes. It returns warnings."""
     if not character.skins:
         return []
     nearest, warnings = likeness.nearest_vertices(actor.figure, character.figure), []
-    groups = {name: np.zeros(len(actor.figure.vertices)) for name in ("contact", *CONTACT_GROUPS)}
+    names = ("contact", *CONTACT_GROUPS)
+    groups = np.zeros((len(names), len(actor.figure.vertices)))
     for mesh, numbers in actor.skins:
-        for name in set(groups) & set(mesh.vertex_groups.keys()):
-            groups[name][numbers[numbers >= 0]] = get_weights(mesh, name)[numbers >= 0]
+        yield None
+        groups[:, numbers[numbers >= 0]] = weights_of(mesh, names)[:, numbers >= 0]
     for mesh, numbers in character.skins:
         if mesh.library or mesh.data.library or mesh.data.override_library:
             warnings.append(f"'{mesh.name}' is linked, so it gets no contact groups. Make its mesh local for them.")
             continue
-        for name, weights in groups.items():
-            set_weights(mesh, name, np.where(numbers >= 0, weights[nearest[numbers]], 0))
+        for name, weights in zip(names, groups, strict=True):
+            drafts.on_landing(partial(set_weights, mesh, name, np.where(numbers >= 0, weights[nearest[numbers]], 0)))
     return warnings

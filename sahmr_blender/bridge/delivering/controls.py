@@ -1,20 +1,27 @@
 """Turns the wanted matrices of a rig's controls into the values of their channels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from mathutils import Matrix, Quaternion
 
+from ...engine.steps import Steps, between
 from ...engine.transfer import rotations
-from ..rigging import quaternions
+from .. import compat
+from ..drafts import Drafts
+from ..rigging import keys, quaternions
 from ..rigging.motion import Channels, bone_path
 from . import sampling
 from .ik_chain import IkChain
 
 MOST_PASSES = 10
+FRAMES_AT_ONCE = 1000
+"""A full rig takes 50 kB of matrices a frame."""
 SETTLED = 3e-4
 """Radians, and shares of the armature's height."""
+_UNCHANGED = 1e-5
 
 
 @dataclass
@@ -31,53 +38,77 @@ class Wishes:
     """Further bones, which go back to rest."""
 
 
-def solve(armature: bpy.types.Object, wishes: Wishes) -> dict[str, np.ndarray]:
+def solve(drafts: Drafts, armature: bpy.types.Object, wishes: Wishes) -> Steps[dict[str, np.ndarray]]:
     """Each control's `matrix_basis` (F, 4, 4).
 
     Constraints may carry a control's parent in any way, so Blender poses a stand-in until nothing changes.
     """
-    bones, rest, names = armature.pose.bones, sampling.rest_matrices(armature), list(wishes.matrices)
-    count, size = len(wishes.matrices[names[0]]), np.ptp(rest[:, :3, 3], axis=0).max()
-    bases = np.tile(np.eye(4), (count, len(names), 1, 1))
-    with sampling.stand_in(armature) as single:
-        _keep_only(single.obj, {*names, *(each.name for name in wishes.swivels for each in bones[name].children)})
-        for name in wishes.resting:
-            single.obj.pose.bones[name].matrix_basis = Matrix()
-        posed_bones = [single.obj.pose.bones[name] for name in names]
+    single, names = sampling.understudy(drafts, armature, keyed=False), list(wishes.matrices)
+    bones, count = single.obj.pose.bones, len(wishes.matrices[names[0]])
+    _keep_only(single.obj, {*names, *(each.name for name in wishes.swivels for each in bones[name].children)})
+    for name in (*names, *wishes.resting):
+        bones[name].matrix_basis = Matrix()
+    yield None
+    # Keys pose it faster than setting its bones, after which Blender copies the whole object.
+    compat.assign_action(single.obj, drafts.scaffold(bpy.data.actions.new(".SA-HMR")))
+    at_rest = sampling.matrices(single.evaluated().pose.bones)
+    bases = {name: np.empty((count, 4, 4)) for name in names}
+    for start in range(0, count, FRAMES_AT_ONCE):
+        rows = slice(start, start + FRAMES_AT_ONCE)
+        some = replace(wishes, matrices={name: wanted[rows] for name, wanted in wishes.matrices.items()})
+        solving = _solve(single, some, at_rest, {name: basis[rows] for name, basis in bases.items()})
+        yield from between(start / count, min(1, rows.stop / count), solving)
+    return {name: np.broadcast_to(np.eye(4), (count, 4, 4)) for name in sorted(wishes.resting)} | bases
 
-        def evaluated(frames: np.ndarray) -> np.ndarray:
-            posed = []
-            for frame in bases[frames].swapaxes(2, 3).tolist():
-                for bone, basis in zip(posed_bones, frame, strict=True):
-                    bone.matrix_basis = basis
-                posed.append(sampling.matrices(single.evaluated().pose.bones))
-            return np.array(posed)
 
-        frames = np.arange(count)
-        posed = latest = evaluated(frames[:1]).repeat(count, 0)
-        for _ in range(MOST_PASSES):
-            better = np.stack([_basis(bones, rest, posed, wishes, frames, name) for name in names], 1)
-            change = (abs(better - bases[frames]) / (1, 1, 1, size)).max((1, 2, 3))
-            bases[frames] = better
-            if not len(frames := frames[change > SETTLED]):
-                break
-            posed = latest[frames] = evaluated(frames)
+def _solve(single: sampling.Alone, wishes: Wishes, at_rest: np.ndarray, bases: dict[str, np.ndarray]) -> Steps[None]:
+    """Fills `bases`."""
+    twin, bones, rest = single.obj, single.obj.pose.bones, sampling.rest_matrices(single.obj)
+    everyone, size = np.arange(len(next(iter(bases.values())))), np.ptp(rest[:, :3, 3], axis=0).max()
+    # Only what later passes read is kept.
+    read = {*wishes.swivels, *(each.name for name in wishes.swivels for each in bones[name].children)}
+    read |= {each.name for name in bases for each in bones[name].parent_recursive}
+    kept = np.sort([bones.find(name) for name in read]).astype(int)
+    stacked = np.repeat(at_rest[kept, None], len(everyone), 1)
+    posed = dict(zip(kept.tolist(), stacked, strict=True))
 
-        by_name = dict(zip(names, bases.swapaxes(0, 1), strict=True))
-        chains = {name: IkChain(armature, name, by_name[name], wishes.matrices[name]) for name in wishes.swivels}
-        frames = np.arange(count)
-        for _ in range(MOST_PASSES if chains else 0):
-            if not len(frames := frames[np.any([chain.mend(frames, latest) for chain in chains.values()], 0)]):
-                break
-            latest[frames] = evaluated(frames)
+    def evaluate(frames: np.ndarray, changed: Iterable[str]) -> Steps[None]:
+        for name in changed:
+            keys.write(twin, everyone, channels(twin, {name: bases[name]}, wishes.movers, set(wishes.swivels)))
+            yield None
+        twin.animation_data.action.update_tag()
+        for frame in frames.tolist():
+            stacked[:, frame] = sampling.matrices(single.at(frame).pose.bones)[kept]
+            yield None
+
+    frames = everyone
+    for basis in bases.values():
+        basis[:] = np.eye(4)
+    for done in range(MOST_PASSES):
+        changes = {}
+        for name, basis in bases.items():
+            better = _basis(bones, rest, posed, wishes, frames, name)
+            changes[name], basis[frames] = (abs(better - basis[frames]) / (1, 1, 1, size)).max((1, 2)), better
+            yield None
+        if not len(frames := frames[np.max([*changes.values()], 0) > SETTLED]):
+            break
+        yield from evaluate(frames, [name for name, change in changes.items() if change.max() > _UNCHANGED])
+        yield 0.6 * (1 - 0.5 ** (done + 1))
+
+    chains = {name: IkChain(twin, name, bases[name], wishes.matrices[name]) for name in wishes.swivels}
+    frames = everyone
+    for done in range(MOST_PASSES if chains else 0):
+        if not len(frames := frames[np.any([chain.mend(frames, posed) for chain in chains.values()], 0)]):
+            break
+        yield from evaluate(frames, chains)
+        yield 1 - 0.4 * 0.5 ** (done + 1)
 
     for name, limb in wishes.swivels.items():
-        scales = chains[name].draw_fk(latest, *(wishes.matrices[control] for control in limb))
+        scales = chains[name].draw_fk(posed, *(wishes.matrices[control] for control in limb))
         for control, scale in zip(limb, scales, strict=True):
-            by_name[control][:] = _basis(bones, rest, latest, wishes, np.arange(count), control)
-            by_name[control][:, :3, :3] *= scale[:, None, None]
-    still = {name: np.tile(np.eye(4), (count, 1, 1)) for name in sorted(wishes.resting)}
-    return still | by_name
+            bases[control][:] = _basis(bones, rest, posed, wishes, everyone, control)
+            bases[control][:, :3, :3] *= scale[:, None, None]
+            yield None
 
 
 def _keep_only(twin: bpy.types.Object, names: set[str]) -> None:
@@ -101,7 +132,7 @@ def _keep_only(twin: bpy.types.Object, names: set[str]) -> None:
 def _basis(
     bones: bpy.types.bpy_prop_collection,
     rest: np.ndarray,
-    posed: np.ndarray,
+    posed: dict[int, np.ndarray],
     wishes: Wishes,
     frames: np.ndarray,
     name: str,
@@ -110,9 +141,9 @@ def _basis(
     bone, wanted = bones[name], wishes.matrices[name][frames]
     carrier, parent = rest[bones.find(name)], np.eye(4)
     if bone.parent:
-        parent = posed[:, bones.find(bone.parent.name)]
+        parent = posed[bones.find(bone.parent.name)][frames]
         if leader := next((each.name for each in bone.parent_recursive if each.name in wishes.matrices), None):
-            now = posed[:, bones.find(leader)]
+            now = posed[bones.find(leader)][frames]
             now = rotations.transform(rotations.unscaled(now), now[:, :3, 3])
             parent = wishes.matrices[leader][frames] @ np.linalg.inv(now) @ parent
         carrier = parent @ np.linalg.inv(rest[bones.find(bone.parent.name)]) @ carrier
@@ -126,7 +157,9 @@ def _basis(
     return rotations.transform(turn, shift)
 
 
-def channels(armature: bpy.types.Object, bases: dict[str, np.ndarray], movers: set[str]) -> Channels:
+def channels(
+    armature: bpy.types.Object, bases: dict[str, np.ndarray], movers: set[str], scalers: Collection[str] = ()
+) -> Channels:
     """In each bone's own rotation mode. Location and scale are keyed only if needed, or left off rest."""
     keyed = {}
     for name, basis in bases.items():
@@ -134,7 +167,7 @@ def channels(armature: bpy.types.Object, bases: dict[str, np.ndarray], movers: s
         if bone.name in movers or bone.location.length:
             keyed[bone_path(name, "location")] = basis[:, :3, 3]
         scale = np.linalg.norm(basis[:, :3, :3], axis=1)
-        if not np.allclose([*scale, bone.scale], 1, atol=1e-4):
+        if bone.name in scalers or max(abs(scale - 1).max(), abs(np.array(bone.scale) - 1).max()) > 1e-4:
             keyed[bone_path(name, "scale")] = scale
         channel, values = rotation_channel(bone.rotation_mode, rotations.unscaled(basis))
         keyed[bone_path(name, channel)] = values
@@ -151,7 +184,8 @@ def rotation_channel(mode: str, turns: np.ndarray) -> tuple[str, np.ndarray]:
         axes = quaternions.unflipped(np.where(sine > 1e-9, rotations.unit(path[:, 1:]), (0, 1, 0)))
         angles = 2 * np.unwrap(np.arctan2((axes * path[:, 1:]).sum(1), path[:, 0]))
         return "rotation_axis_angle", np.column_stack([angles, axes])
-    eulers = [Matrix(turns[0]).to_euler(mode)]
-    for turn in turns[1:]:
-        eulers.append(Matrix(turn).to_euler(mode, eulers[-1]))
-    return "rotation_euler", np.array(eulers)
+    eulers, last = np.empty((len(path), 3)), Quaternion(path[0]).to_euler(mode)
+    for row, turn in enumerate(path.tolist()):
+        last = Quaternion(turn).to_euler(mode, last)
+        eulers[row] = last[:]
+    return "rotation_euler", eulers

@@ -12,6 +12,7 @@ from ...engine.errors import RecoveryError
 from ...engine.files import written_whole
 from ...engine.result import Result
 from .. import compat
+from ..drafts import landed
 from ..folders import ADDON
 from ..rigging import bodies, landing
 from ..rigging.figures import even_scale
@@ -97,7 +98,7 @@ def _amass(rig: bpy.types.Object, path: Path) -> Report:
         raise RecoveryError(f"'{rig.name}' is no SMPL body. Export the recovered rig, or choose FBX, glTF or BVH.")
     if not np.isclose(even_scale(rig), 1, atol=1e-4):
         raise RecoveryError(f"'{rig.name}' is scaled, which AMASS cannot hold. Clear its scale, or choose FBX.")
-    take, (body, betas) = performance.played(bpy.context, rig), bodies.shaped_body(rig)
+    take, (body, betas) = landed(lambda drafts: performance.played(drafts, rig)), bodies.shaped_body(rig)
     warnings = amass.save_motion(path, body, betas, take.poses, take.fps, take.frames, take.contacts)
     return Report(f"Wrote {_length(len(take.frames))} to '{path.name}'", warnings)
 

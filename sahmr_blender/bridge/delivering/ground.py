@@ -23,8 +23,10 @@ def ground_near(context: bpy.types.Context, places: np.ndarray) -> Ground:
     cast = BVHTree.FromPolygons((vertices[used] - low).tolist(), triangles.reshape(-1, 3).tolist()).ray_cast
 
     def heights(points: np.ndarray) -> np.ndarray:
-        starts, twins = np.unique(points.reshape(-1, 3) - low + (0, 0, SNAP_M), axis=0, return_inverse=True)
-        ranges = np.array([cast(start, _DOWN, DEEPEST_M)[3] or np.inf for start in starts.tolist()])
+        starts = np.ascontiguousarray(points.reshape(-1, 3) - low + (0, 0, SNAP_M), np.float32)
+        # A pad lists most of its vertices several times. Rows sort much faster as bytes than as numbers.
+        _, rows, twins = np.unique(starts.view("V12"), return_index=True, return_inverse=True)
+        ranges = np.array([cast(start, _DOWN, DEEPEST_M)[3] or np.inf for start in starts[rows].tolist()])
         return ranges[twins.ravel()].reshape(points.shape[:-1]) - SNAP_M
 
     return heights

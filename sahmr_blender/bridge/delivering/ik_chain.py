@@ -20,9 +20,9 @@ class IkChain:
         self.bases, self.wanted = bases, wanted
         self.step, self.stretch = np.zeros((2, len(bases)))
 
-    def mend(self, frames: np.ndarray, posed: np.ndarray) -> np.ndarray:
+    def mend(self, frames: np.ndarray, posed: dict[int, np.ndarray]) -> np.ndarray:
         """Twists and scales the control, as Rigify's own snapping does. It returns which of `frames` changed."""
-        matrices = posed[frames[:, None], self.rows, :3]
+        matrices = np.stack([posed[row][frames, :3] for row in self.rows], 1)
         spans = matrices[..., 1] * self.lengths[:, None]
         stretch = np.log(np.linalg.norm(spans, axis=2).sum(1) / self.lengths.sum())
         line, ours, wanted = spans.sum(1), matrices[:, 0], self.wanted[frames, :3]
@@ -38,17 +38,19 @@ class IkChain:
         self.bases[frames, :3, :3] = self.bases[frames, :3, :3] @ turn * np.exp(self.step[frames])[:, None, None]
         return off
 
-    def draw_fk(self, posed: np.ndarray, upper: np.ndarray, lower: np.ndarray, end: np.ndarray) -> list[np.ndarray]:
+    def draw_fk(
+        self, posed: dict[int, np.ndarray], upper: np.ndarray, lower: np.ndarray, end: np.ndarray
+    ) -> list[np.ndarray]:
         """In a deep bend the two bones shrink unequally, which no control undoes. So FK gives way.
 
         It changes the FK controls' matrices (F, 4, 4) in place, and returns their local scales (F,).
         """
         root, middle, tip = (each[:, :3, 3].copy() for each in (upper, lower, end))
-        gap = posed[:, self.rows[1], :3, 3] - middle
+        gap = posed[self.rows[1]][:, :3, 3] - middle
         excess = (np.linalg.norm(gap, axis=1, keepdims=True) - 2 * SLACK * self.lengths[0]).clip(0)
         lower[:, :3, 3] = drawn = middle + rotations.unit(gap) * excess * (self.rows[0] != self.rows[1])
         growth = []
         for matrix, before, after in ((upper, middle - root, drawn - root), (lower, tip - middle, tip - drawn)):
             matrix[:, :3, :3] = rotations.arc(before, after) @ matrix[:, :3, :3]
             growth.append(np.linalg.norm(after, axis=1) / np.linalg.norm(before, axis=1))
-        return [growth[0], growth[1] / growth[0], np.ones(len(posed))]
+        return [growth[0], growth[1] / growth[0], np.ones(len(root))]

@@ -7,9 +7,11 @@ import numpy as np
 
 from ...engine.body.skeleton import JOINTS
 from ...engine.errors import RecoveryError
+from ...engine.steps import Steps, between
 from ...engine.transfer import rotations
 from ...engine.transfer.figure import Poses
 from ..adjusting.reference import take_of
+from ..drafts import Drafts
 from ..rigging.figures import Rigged, read_rigged
 from ..rigging.rig import CONTACT_GROUPS, skin_of
 from ..settings import metres_per_unit
@@ -31,25 +33,28 @@ class Played:
     travels: bool
 
 
-def played(context: bpy.types.Context, rig: bpy.types.Object) -> Played:
+def played(drafts: Drafts, rig: bpy.types.Object) -> Steps[Played]:
     """Its whole take, or its pose on the current frame if it has no keys."""
     if missing := set(OWN_BONES) - set(rig.data.bones.keys()):
         raise RecoveryError(f"'{rig.name}' has no bone '{min(missing)}'. Give the bone its name back.")
     skin_of(rig)
+    context = bpy.context
     context.view_layer.update()
     scene, frames, unit = context.scene, layers.frames_of(context.scene, rig), metres_per_unit(context.scene)
     moving = {name: name for name in JOINTS if rig.data.bones[name].use_deform}  # SMPL's fingers are idle.
-    rigged = read_rigged(context, rig, moving, like=None)
+    rigged = yield from read_rigged(drafts, rig, moving, like=None)
     if not all(map(len, rigged.figure.pads.values())):
         raise RecoveryError(f"The body of '{rig.name}' has lost its Armature modifier or a limb. Recover it again.")
-    T_world_rig, bones, strength = sampling.play(rig, frames, CONTACT_GROUPS)
-    bones = T_world_rig[:, None] @ bones
-    root, take = bones[:, rig.pose.bones.find("root")], take_of(rig)
+    T_world_rig, bones, strength = yield from between(0, 0.8, sampling.playing(drafts, rig, frames, CONTACT_GROUPS))
+    poses = yield from between(
+        0.8, 1, Poses.of(len(frames), lambda rows: rigged.poses(T_world_rig[rows, None] @ bones[rows], OWN_BONES, unit))
+    )
+    root, take = T_world_rig @ bones[:, rig.pose.bones.find("root")], take_of(rig)
     return Played(
         rigged,
         frames,
         scene.render.fps / scene.render.fps_base,
-        rigged.poses(bones, OWN_BONES, unit),
+        poses,
         rotations.transform(rotations.unscaled(root), root[:, :3, 3] * unit),
         strength > 0.5,
         travels=not (take and take["sahmr_in_place"]),

@@ -7,6 +7,8 @@ import bpy
 import numpy as np
 
 from ...engine.errors import RecoveryError
+from ...engine.steps import Steps
+from ..drafts import Drafts, landed
 
 
 class Alone:
@@ -35,8 +37,7 @@ class Alone:
 
 @contextmanager
 def alone(obj: bpy.types.Object) -> Iterator[Alone]:
-    if obj.hide_viewport:
-        raise RecoveryError(f"'{obj.name}' is disabled in viewports. Enable it in the Outliner.")
+    _check_enabled(obj)
     home, scene = bpy.context.scene, bpy.data.scenes.new("SA-HMR")
     try:
         scene.frame_current = home.frame_current
@@ -54,16 +55,35 @@ def stand_in(obj: bpy.types.Object) -> Iterator[Alone]:
     """A copy without keys that may be changed freely, even if `obj` is linked from a library."""
     twin = obj.copy()
     try:
-        twin.hide_viewport = False
-        if animation := twin.animation_data:
-            animation.use_tweak_mode, animation.use_nla = False, False
-            animation.action = None
-            if hiding := animation.drivers.find("hide_viewport"):
-                animation.drivers.remove(hiding)
+        _strip(twin)
         with alone(twin) as single:
             yield single
     finally:
         bpy.data.objects.remove(twin)
+
+
+def understudy(drafts: Drafts, obj: bpy.types.Object, *, keyed: bool) -> Alone:
+    """A copy that lasts over the pauses of a work: with the object's keys, or else like `stand_in`'s."""
+    scene, twin = drafts.scaffold(bpy.data.scenes.new(".SA-HMR")), drafts.scaffold(obj.copy())
+    twin.name, scene.frame_current = f".{obj.name}", bpy.context.scene.frame_current
+    if not keyed:
+        _strip(twin)
+    scene.collection.objects.link(twin)
+    return Alone(twin, scene)
+
+
+def _strip(twin: bpy.types.Object) -> None:
+    twin.hide_viewport = False
+    if animation := twin.animation_data:
+        animation.use_tweak_mode, animation.use_nla = False, False
+        animation.action, animation.action_blend_type, animation.action_influence = None, "REPLACE", 1
+        if hiding := animation.drivers.find("hide_viewport"):
+            animation.drivers.remove(hiding)
+
+
+def _check_enabled(obj: bpy.types.Object) -> None:
+    if obj.hide_viewport:
+        raise RecoveryError(f"'{obj.name}' is disabled in viewports. Enable it in the Outliner.")
 
 
 @contextmanager
@@ -90,9 +110,20 @@ def rest_matrices(armature: bpy.types.Object) -> np.ndarray:
 
 def play(armature: bpy.types.Object, frames: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, ...]:
     """Its world matrix (F, 4, 4), its pose bones (F, B, 4, 4), and some of its custom properties (F, n)."""
-    with alone(armature) as single:
-        rows = [
-            (np.array(obj.matrix_world), matrices(obj.pose.bones), [obj.get(name, 0.0) for name in names])
-            for obj in map(single.at, frames.tolist())
-        ]
-    return tuple(np.array(column) for column in zip(*rows, strict=True))
+    return landed(lambda drafts: playing(drafts, armature, frames, names))
+
+
+def playing(
+    drafts: Drafts, armature: bpy.types.Object, frames: np.ndarray, names: tuple[str, ...]
+) -> Steps[tuple[np.ndarray, ...]]:
+    """`play` in steps."""
+    _check_enabled(armature)
+    single, count = understudy(drafts, armature, keyed=True), len(frames)
+    places, values = np.empty((count, 4, 4)), np.empty((count, len(names)))
+    bones = np.empty((count, len(armature.pose.bones), 4, 4))
+    for row, frame in enumerate(frames.tolist()):
+        obj = single.at(frame)
+        places[row], bones[row] = obj.matrix_world, matrices(obj.pose.bones)
+        values[row] = [obj.get(name, 0.0) for name in names]
+        yield row / count
+    return places, bones, values

@@ -7,12 +7,15 @@ import numpy as np
 
 from ...engine.body.skeleton import JOINTS, PARENTS
 from ...engine.errors import RecoveryError
+from ...engine.steps import Steps
 from ...engine.transfer import likeness, rotations
 from ...engine.transfer.figure import JOINT, Figure, Poses
 from ...engine.transfer.limbs import LIMBS
 from ..delivering import rigify, sampling
 from ..delivering.bone_names import BoneMap
+from ..drafts import Drafts
 from ..settings import metres_per_unit
+from .rig import memberships
 
 SAME_PLACE_M = 0.001
 
@@ -36,9 +39,9 @@ class Rigged:
         return Poses(rotations.unscaled(posed) @ rotations.inverse(rest), posed[..., :3, 3] * unit)
 
 
-def read_rigged(context: bpy.types.Context, armature: bpy.types.Object, bones: BoneMap, like: Figure | None) -> Rigged:
+def read_rigged(drafts: Drafts, armature: bpy.types.Object, bones: BoneMap, like: Figure | None) -> Steps[Rigged]:
     """A character with no mesh, or too little of one, borrows the flesh of `like`."""
-    every = armature.data.bones
+    context, every = bpy.context, armature.data.bones
     has = np.array([joint in bones for joint in JOINTS])
     heads = np.zeros((len(JOINTS), 3))
     for joint, name in enumerate(JOINTS):
@@ -51,14 +54,16 @@ def read_rigged(context: bpy.types.Context, armature: bpy.types.Object, bones: B
 
     owners = _owners(armature, bones, skeleton, T)
     vertices, weights, skins = [skeleton.vertices], [skeleton.weights], []
-    for mesh in deformed_meshes(context.scene, armature):
+    for mesh in [drafts.need(mesh) for mesh in deformed_meshes(context.scene, armature)]:
         points, shares = rest_skin(armature, mesh, owners, len(JOINTS))
+        yield None
         bound = shares.any(1)
         numbers = np.where(bound, sum(map(len, vertices)) + bound.cumsum() - 1, -1)
         skins.append((mesh, numbers[: len(mesh.data.vertices)]))
         vertices.append(rotations.moved(T, points[bound]))
         weights.append(shares[bound] / shares[bound].sum(1, keepdims=True))
     figure = replace(skeleton, vertices=np.concatenate(vertices), weights=np.concatenate(weights))
+    yield None
     if like:
         figure = _completed(figure, like)
         figure = replace(figure, hinges=_hinges(armature, bones, figure, likeness.alignment(like, figure), T))
@@ -115,16 +120,15 @@ def rest_skin(
 
     These are (V, count): each bone's go to its column in `columns`.
     """
-    joint_of = [columns.get(group.name) for group in mesh.vertex_groups]
+    joint_of = np.array([columns.get(group.name, -1) for group in mesh.vertex_groups], int)
     with sampling.undeformed(mesh, lambda modifier: modifier == "MIRROR") as single:
         evaluated = single.evaluated()  # A hidden mesh's own matrix may be out of date.
         vertices, T_armature_mesh = evaluated.data.vertices, armature.matrix_world.inverted() @ evaluated.matrix_world
         points, weights = np.empty((len(vertices), 3), np.float32), np.zeros((len(vertices), count), np.float32)
         vertices.foreach_get("co", points.ravel())
-        for row, vertex in zip(weights, vertices, strict=True):
-            for member in vertex.groups:
-                if (joint := joint_of[member.group]) is not None:
-                    row[joint] += member.weight
+        rows, groups, shares = memberships(evaluated.data)
+    bound = joint_of[groups] >= 0
+    np.add.at(weights, (rows[bound], joint_of[groups[bound]]), shares[bound])
     return rotations.moved(np.array(T_armature_mesh), points), weights
 
 

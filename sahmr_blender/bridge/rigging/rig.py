@@ -1,6 +1,7 @@
 """Builds the armature and its skinned mesh. At rest the body stands on the origin, Z up, facing -Y."""
 
-import bpy
+import bpy  # isort: skip
+import bmesh  # It comes with bpy.
 import numpy as np
 from mathutils import Matrix, Vector
 
@@ -113,14 +114,34 @@ def set_weights(skin: bpy.types.Object, name: str, weights: np.ndarray) -> None:
 
 
 def get_weights(skin: bpy.types.Object, name: str) -> np.ndarray:
-    weights = np.zeros(len(skin.data.vertices))
-    if group := skin.vertex_groups.get(name):
-        index = group.index
-        for vertex in skin.data.vertices:
-            for member in vertex.groups:
-                if member.group == index:
-                    weights[vertex.index] = member.weight
+    return weights_of(skin, (name,))[0]
+
+
+def weights_of(skin: bpy.types.Object, names: tuple[str, ...]) -> np.ndarray:
+    """(names, V), and zero for a group that the mesh lacks."""
+    weights, indices = np.zeros((len(names), len(skin.data.vertices))), list(map(skin.vertex_groups.find, names))
+    if max(indices) >= 0:
+        vertices, groups, shares = memberships(skin.data)
+        for row, index in zip(weights, indices, strict=True):
+            row[vertices[groups == index]] = shares[groups == index]
     return weights
+
+
+def memberships(mesh: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every weight of the mesh: its vertex, the index of its group, and its value. Blender has no bulk read of them."""
+    counts: list[int] = []
+    groups: list[int] = []
+    shares: list[float] = []
+    copy = bmesh.new()  # Its weights are read several times faster than the mesh's own.
+    copy.from_mesh(mesh, face_normals=False, vertex_normals=False)
+    if (layer := copy.verts.layers.deform.active) is not None:
+        for vertex in copy.verts:
+            members = vertex[layer]
+            groups += members.keys()
+            shares += members.values()
+            counts.append(len(groups))
+    copy.free()
+    return np.searchsorted(counts, np.arange(len(groups)), "right"), np.array(groups, int), np.array(shares)
 
 
 def set_contacts(skin: bpy.types.Object, body: BodyArrays, vertex_contact: np.ndarray) -> None:
