@@ -1,6 +1,6 @@
 """What the buttons cost in Blender: python -m benchmarks.clicks [--recoveries 200]
 
-Times are by the clock, so run it on a quiet machine. A tick is one turn of the job between two of Blender's own.
+Times are by the clock, so run it on a quiet machine, or with --cpu for the ticks. A tick is one turn of the job between two of Blender's own.
 """
 
 import argparse
@@ -11,23 +11,25 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import fields, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import bpy  # isort: skip
 import addon_utils  # It comes with bpy.
 import numpy as np
 
 from sahmr_blender.bridge import client, recovery, tasks
-from sahmr_blender.bridge.rigging import landing
+from sahmr_blender.engine.result import Result
 
 from .demo.examples import write_example
 from .folders import OUT, ROOT
+from .speed.takes import repeated
+from .speed.ticks import ticks_of
 from .staging import stage_case
 
-KEYS = 10_000
+KEYS, FRAMES_A_PART = 10_000, 150
 SCAN_FACES = 5_000_000
 SETTLING = 20
 """Recoveries made before memory is first read."""
@@ -35,12 +37,15 @@ _ENABLE = """import bpy, addon_utils, time
 start = time.perf_counter()
 assert addon_utils.enable("sahmr_blender")
 print("took", time.perf_counter() - start)"""
+Button = Callable[[bpy.types.Object], tasks.Task[Any]]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recoveries", type=int, default=200, help="how many to make in the test for leaks")
-    recoveries = parser.parse_args().recoveries
+    parser.add_argument("--cpu", action="store_true", help="time the ticks by the CPU time of Blender's thread")
+    options = parser.parse_args()
+    recoveries, clock = options.recoveries, time.thread_time if options.cpu else time.perf_counter
     os.environ["SAHMR_CACHE"] = "off"  # Each click must pay for its detection and landmarks.
     photo, take = (write_example(name, OUT / "clicks" / name) for name in ("sitting", "squat"))
     addon_utils.enable("sahmr_blender")
@@ -49,11 +54,14 @@ def main() -> None:
 
     said = subprocess.check_output([sys.executable, "-c", _ENABLE], cwd=ROOT, text=True)
     rows = {"Enabling the add-on": _ms(float(said.partition("took")[2].split()[0]))}
-    rows["Click to rig, cold"] = _ms(_click())
+    cold: list[float] = []
+    rows["Click to rig, cold"] = _ms(_click(lambda: cold.extend(ticks_of(bpy.ops.sahmr.recover_human, clock))))
     warm = median([_click() for _ in range(5)])
     rows["Click to rig, warm, with detection"] = _ms(warm)
     rows["Worker's peak memory for a photo"] = f"{_megabytes(_worker(), 'VmHWM'):.0f} MB"
-    rows |= _ticks("photo", recovery.recover_human)
+    rows["Longest tick: the first photo"] = _ms(max(cold))
+    rows |= _ticks("a photo", recovery.recover_human, clock)
+    rows |= _made_up("five people", recovery.recover_human, clock, 1, 5)
 
     _add_scan()
     rows[f"{SCAN_FACES:,} faces add, first click"] = _ms(_click() - warm)
@@ -61,8 +69,8 @@ def main() -> None:
 
     bpy.ops.wm.read_homefile(use_empty=True)
     stage_case(take)
-    rows |= _ticks("take", recovery.recover_motion)
-    rows[f"Keying {KEYS:,} frames"] = _ms(_long_take())
+    rows |= _ticks("a take of 30 frames", recovery.recover_motion, clock)
+    rows |= _made_up(f"a take of {KEYS:,} frames", recovery.recover_motion, clock, KEYS, 1)
     if recoveries:
         del os.environ["SAHMR_CACHE"]
         client.worker.stop()
@@ -92,21 +100,37 @@ def _worker() -> int:
     return client.worker.process.pid
 
 
-def _click() -> float:
-    seconds, rig = _timed(bpy.ops.sahmr.recover_human), bpy.context.object
+def _click(button: Callable[[], Any] = bpy.ops.sahmr.recover_human) -> float:
+    seconds, rig = _timed(button), bpy.context.object
     bpy.data.batch_remove([rig, rig.data, rig.children[0], rig.children[0].data])
     return seconds
 
 
-def _ticks(name: str, button: Callable[[bpy.types.Object], tasks.Task[Any]]) -> dict[str, str]:
-    task, ticks, ended = button(bpy.context.scene.camera), [], object()
-    while True:
-        start = time.perf_counter()
-        status = next(task, ended)
-        ticks.append(time.perf_counter() - start)
-        if status is ended:
-            return {f"Longest tick of a {name}": _ms(max(ticks[:-1])), f"The {name}'s rig lands in": _ms(ticks[-1])}
-        time.sleep(tasks.POLL_S)
+def _ticks(name: str, button: Button, clock: Callable[[], float]) -> dict[str, str]:
+    """With what Blender itself does after the last tick: it evaluates the new rigs, and stores an undo step."""
+    bpy.ops.ed.undo_push()
+    ticks = ticks_of(lambda: tasks.finish(button(bpy.context.scene.camera)), clock)
+    start = clock()
+    bpy.context.view_layer.update()
+    bpy.ops.ed.undo_push()
+    rows = {f"Longest tick: {name}": _ms(max(ticks)), f"Blender's own work afterwards: {name}": _ms(clock() - start)}
+    return rows | ({f"Keying {KEYS:,} frames, all ticks": _ms(sum(ticks))} if f"{KEYS:,}" in name else {})
+
+
+def _made_up(name: str, button: Button, clock: Callable[[], float], frames: int, people: int) -> dict[str, str]:
+    """`_ticks`, with the engine's answer repeated to that size and handed over at once."""
+    scene = bpy.context.scene
+    shot = tasks.finish(recovery.prepare(scene.camera, np.arange(1, 31 if frames > 1 else 2)))
+    result, _ = tasks.finish(recovery.solve(shot))
+    stretches = np.split(np.arange(1, frames + 1), range(FRAMES_A_PART, frames, FRAMES_A_PART))
+    parts = [repeated(result, stretch, people) for stretch in stretches]
+
+    def answer(kind: str, request: object, outputs: list[Result]) -> tasks.Task[None]:
+        outputs += parts
+        yield tasks.Status("Done")
+
+    with patch.object(client, "run", answer):
+        return _ticks(name, button, clock)
 
 
 def _add_scan() -> None:
@@ -116,18 +140,6 @@ def _add_scan() -> None:
         x_subdivisions=side, y_subdivisions=side, size=6, location=(0, -1, -0.01), calc_uvs=False
     )
     bpy.context.view_layer.update()
-
-
-def _long_take() -> float:
-    shot = tasks.finish(recovery.prepare(bpy.context.scene.camera, np.arange(1, 31)))
-    result, _ = tasks.finish(recovery.solve(shot))
-    rows = np.arange(KEYS) % len(result.frames)
-    keyed = {"poses", "trans", "betas", "contact_strength", "confidence"}
-    repeated = {each.name: getattr(result, each.name)[:, rows] for each in fields(result) if each.name in keyed}
-    # A channel that never changes would get only one key.
-    repeated["poses"] = repeated["poses"] + np.random.default_rng(0).normal(0, 0.01, repeated["poses"].shape)
-    long = replace(result, frames=np.arange(KEYS), **repeated)
-    return _timed(lambda: landing.key_take(bpy.context, landing.new_rig(bpy.context, long, 0), long))
 
 
 def _leaks(recoveries: int) -> dict[str, str]:

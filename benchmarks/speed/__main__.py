@@ -14,8 +14,10 @@ from sahmr_blender.engine.request import Footage
 from .. import peer
 from . import inputs
 from .catalogue import BARE, BOXED, JOBS, PHOTO, SCAN, TAKE
+from .jobs import Job
 from .report import Target, show, show_head, show_targets
 from .runner import Timing, measure
+from .tools import show_tools
 
 PEER_RUNS_ON = ("Take, 720p", TAKE, "Take, 4K")
 """Every other job is compared with the peer's time at 1080p."""
@@ -23,12 +25,21 @@ PEER_RUNS_ON = ("Take, 720p", TAKE, "Take, 4K")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only the jobs whose names hold one of these, and no targets")
+    parser.add_argument(
+        "words", nargs="*", help="run only the jobs and tools whose names hold one of these, and no targets"
+    )
     words = parser.parse_args().words
     jobs = {name: make() for name, make in JOBS.items() if not words or any(word in name for word in words)}
-    print(
-        f"{platform.platform()}, {os.cpu_count()} cores. The peer takes {_peer_s(inputs.BEAM) * 1000:.0f} ms a frame."
-    )
+    print(f"{platform.platform()}, {os.cpu_count()} cores.")
+    timings, ratios = _show_recoveries(jobs) if jobs else ({}, {})
+    show_tools(words)
+    if not words:
+        show_targets(_targets(timings, ratios))
+
+
+def _show_recoveries(jobs: dict[str, Job]) -> tuple[dict[str, tuple[Timing, Timing]], dict[str, float]]:
+    """Each job's timings, and its time a frame over the peer's."""
+    print(f"The peer takes {_peer_s(inputs.BEAM) * 1000:.0f} ms a frame.")
     times = ("Command, cold (s)", "Warm (s)", "Operator, cold (s)", "Warm (s)")
     show_head("Job", "Frames", *times, "A frame (ms)", "Peer frames", "Peak (MB)")
     timings, ratios = {}, {}
@@ -39,8 +50,7 @@ def main() -> None:
         ratios[name] = frame_s / _peer_s(job.case if name in PEER_RUNS_ON else inputs.BEAM)
         peak_mb = max(command.peak_mb, operator.peak_mb)
         show(name, frames, *command[:2], *operator[:2], frame_s * 1000, ratios[name], peak_mb)
-    if not words:
-        show_targets(_targets(timings, ratios))
+    return timings, ratios
 
 
 @cache
@@ -68,7 +78,7 @@ def _targets(timings: dict[str, tuple[Timing, Timing]], ratios: dict[str, float]
         Target("A 5 M-face scan adds, later clicks", scan.warm_s - photo.warm_s, 0.05, "s"),
         Target("Keying 10,000 frames", longest("Keying") / 1000, 2, "s"),
         Target("Enabling the add-on", longest("Enabling"), 100, "ms"),
-        Target("Longest tick while a job runs", longest("Longest"), 50, "ms"),
+        Target("Longest tick of a recovery, its last included", longest("Longest tick"), 50, "ms"),
         Target("The worker's peak for a photo", photo.peak_mb, 1000, "MB"),
     ]
 

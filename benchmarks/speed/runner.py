@@ -47,7 +47,7 @@ def _command(job: Job, started: float, options: list[str]) -> Timing:
                 sys.exit(status)
 
     run()
-    return Timing(time.time() - started, _warm_s(job, lambda: _seconds(run)), _peak_mb(os.getpid()))
+    return Timing(time.time() - started, _warm_s(job, lambda: _seconds(run)), peak_mb(os.getpid()))
 
 
 def _operator(job: Job) -> Timing:
@@ -69,7 +69,7 @@ def _operator(job: Job) -> Timing:
         button = stage_job(job)
         cold_s, warm_s = click(), _warm_s(job, click)
         assert client.worker.process
-        return Timing(cold_s, warm_s, _peak_mb(client.worker.process.pid))
+        return Timing(cold_s, warm_s, peak_mb(client.worker.process.pid))
     finally:  # With an add-on enabled, bpy never exits.
         addon_utils.disable("sahmr_blender", default_set=True)
 
@@ -84,7 +84,7 @@ def _warm_s(job: Job, timed: Callable[[], float]) -> float:
     return median([timed() for _ in range(job.warm_runs)] or [float("nan")])
 
 
-def _peak_mb(pid: int) -> float:
+def peak_mb(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
