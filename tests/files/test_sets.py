@@ -118,3 +118,21 @@ def test_other_faults_name_their_remedy(tmp_path):
     }.items():
         with pytest.raises(RecoveryError, match=message):
             read_set(tmp_path / name)
+
+
+@pytest.mark.parametrize("corner", ["{}", "{}/1/1"])
+def test_a_cut_off_obj_is_refused_where_that_shows(tmp_path, corner):
+    ball, path = trimesh.creation.icosphere(2), tmp_path / "a.obj"
+    order = np.argsort(ball.faces.max(1))  # Scanners write their faces region by region.
+    whole = obj(np.char.mod("%.6f", ball.vertices), ball.faces[order], corner)
+    path.write_text(whole.rstrip())
+    assert len(read_set(path)[1]) == len(ball.faces)
+
+    cuts = np.random.default_rng(0).integers(1000, 0.9 * len(whole), 40)
+    for cut in [cut for cut in cuts if "\n" not in whole[cut - 1 : cut + 1]]:
+        path.write_text(whole[:cut])
+        with pytest.raises(RecoveryError, match=r"cut off\. Export it again"):
+            read_set(path)
+    path.write_text(f"# Faces: {len(ball.faces)}\n" + whole[: whole.index("\nf ")] + "\n")
+    with pytest.raises(RecoveryError, match="lacks faces that its header counts"):
+        read_set(path)

@@ -10,6 +10,7 @@ from mathutils import Matrix
 from ...engine.body.stature import stature_m
 from ...engine.calibration import alignment
 from ...engine.errors import RecoveryError
+from ...engine.scene.obj_ending import check_whole
 from ..drawing import views
 from ..drawing.picking import Picker, Ray
 from ..reading import selection, sets
@@ -32,6 +33,8 @@ def load(context: bpy.types.Context, path: Path) -> Report:
     """Through Blender's own importers. A Gaussian splat becomes coloured points, less its haze."""
     if path.suffix.lower() not in IMPORTERS or not path.is_file():
         raise RecoveryError(f"There is no scan at '{path}'. Choose a PLY, OBJ, glTF, USD, FBX or STL file.")
+    if path.suffix.lower() == ".obj":
+        check_whole(path)
     before, damaged = set(bpy.data.objects), f"Blender cannot read '{path.name}'. Export it as an uncompressed PLY."
     try:
         attrgetter(IMPORTERS[path.suffix.lower()])(bpy.ops)(filepath=str(path))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import RecoveryError
+from .obj_ending import check_whole
 
 MOST_BYTES = 4_000_000_000
 MOST_ELEMENTS = 100_000_000
@@ -128,6 +129,8 @@ def _read_model(path: Path) -> Geometry:
     import trimesh
 
     kind = path.suffix.lower()[1:]
+    if kind == "obj":
+        check_whole(path)
     source = io.StringIO(path.read_text("utf-8-sig", "replace")) if kind == "obj" else path
     scene = trimesh.load_scene(source, kind, process=False, skip_materials=True)
     T_set_file = np.eye(4)
