@@ -199,3 +199,16 @@ def test_bad_photos_do_not_stop_the_good_ones(scene, files, tmp_path):
     shutil.copy(files / "extras" / "queue.jpg", tmp_path / f"{'Ž' * 60}.JPG")
     bpy.ops.sahmr.pose_only(directory=str(tmp_path), everyone=False)
     assert [obj.name for obj in bpy.data.objects if obj.type == "ARMATURE"] == ["Ž" * 24]
+
+
+def test_an_extra_steps_aside_for_one_who_is_there_and_settling_only_warns(extras):
+    spot = on_ground(-1, -2)
+    first, second = place(extras["queue 1"], spot), place(extras["queue 2"], spot)
+    ours, theirs = deformed(first)[::7], deformed(second)[::7]
+    assert np.linalg.norm(ours[:, None] - theirs, axis=-1).min() > 0.01
+    assert 0.1 < (second.location - first.location).length < 0.9
+    assert abs(clearance(second)) < 0.01 and not second.sahmr.warnings
+
+    second.location = first.location
+    bpy.ops.sahmr.settle()
+    assert "another body" in second.sahmr.warnings and (second.location - first.location).length < 0.1

@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Quaternion, Vector
 
+from ...engine.body.skeleton import BODY_JOINTS, JOINTS
 from ...engine.errors import RecoveryError
 from ...engine.placing.placement import WALL_NORMAL_Z, Placement, Settled
 from .. import client, compat, recovery
@@ -13,7 +14,7 @@ from ..reading import sets
 from ..rigging import landing, quaternions
 from ..rigging.rig import CONTACT_GROUPS, R_RIG_BODY, activate, skin_of
 from ..rigging.rig_pose import pose_in_rig
-from ..settings import metres_per_unit
+from ..settings import is_rig, metres_per_unit
 from ..tasks import Ref, Report, Task, Workplace
 from . import remembering, stash
 from .reference import take_of
@@ -33,7 +34,10 @@ def place(
         turn = Quaternion((0, 0, 1), np.arctan2(facing.x, -facing.y) - _heading(placement.turns[0]))
         placement.turns[0] = turn @ Quaternion(placement.turns[0])
     spot_m = np.array(spot) * metres_per_unit(bpy.context.scene)
-    (settled,) = yield from client.run("settle", [replace(placement, spot=spot_m, normal=np.array(normal))])
+    others = _bodies(bpy.context, [] if copy else [rig])
+    (settled,) = yield from client.run(
+        "settle", [replace(placement, spot=spot_m, normal=np.array(normal), others=others)]
+    )
     if isinstance(settled, str):
         raise RecoveryError(settled)
     yield from workplace.ready()
@@ -47,7 +51,8 @@ def settle(rigs: list[bpy.types.Object]) -> Task[Report]:
     """Each where it stands. One with nothing under it stays as it is."""
     workplace, refs = Workplace(), [Ref(rig) for rig in rigs]
     asked = [_placement(bpy.context, rig) for rig in rigs]
-    answers = yield from client.run("settle", [placement for placement, _ in asked])
+    others = _bodies(bpy.context, rigs)
+    answers = yield from client.run("settle", [replace(placement, others=others) for placement, _ in asked])
     yield from workplace.ready()
     done, warnings = 0, []
     for ref, (placement, attitude), settled in zip(refs, asked, answers, strict=True):
@@ -89,6 +94,15 @@ def duplicate(rig: bpy.types.Object) -> bpy.types.Object:
         for collection in original.users_collection:
             collection.objects.link(copied)
     return twin
+
+
+def _bodies(context: bpy.types.Context, but: list[bpy.types.Object]) -> np.ndarray:
+    """(n, 22, 3) in metres, the joints of the recovered bodies that show now."""
+    names = JOINTS[:BODY_JOINTS]
+    rigs = dict.fromkeys(obj.parent for obj in context.view_layer.objects if is_rig(obj.parent) and obj.visible_get())
+    whole = [rig for rig in rigs if rig not in but and all(name in rig.pose.bones for name in names)]
+    joints = [[rig.matrix_world @ rig.pose.bones[name].head for name in names] for rig in whole]
+    return np.reshape(joints, (-1, BODY_JOINTS, 3)) * metres_per_unit(context.scene)
 
 
 def _heading(q_world_body: np.ndarray) -> float:

@@ -1,10 +1,11 @@
 """A posed body to be settled into the set: plain arrays and numbers. Lengths are in metres, and the world is Z up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from ..body.skeleton import BODY_JOINTS
 from ..result import Result
 
 WALL_NORMAL_Z = 0.5
@@ -30,6 +31,8 @@ class Placement:
     """(3,) on the set, where the body is to go. None settles it where it is."""
     normal: np.ndarray | None = None
     """(3,) of the set at the spot, on its free side."""
+    others: np.ndarray = field(default_factory=lambda: np.empty((0, BODY_JOINTS, 3)))
+    """(n, 22, 3) the joints of the other bodies in the set."""
 
 
 @dataclass(frozen=True)

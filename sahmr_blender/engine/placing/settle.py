@@ -1,7 +1,9 @@
 """The settle job: the body is laid out rigidly, then the solver bends it as little as it can to rest on the set."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import roma
@@ -25,7 +27,7 @@ from ..solver.holds import Aimed, Held
 from ..solver.priors import JointLimits, NearPose
 from ..solver.solve import Term, solve
 from ..solver.state import State, joint_markers
-from . import terrain
+from . import neighbours, terrain
 from .layout import PALMS, Layout, lay_out, leaning_pads, spot_under
 from .placement import Placement, Settled
 from .stance import ANKLES, BUTTOCKS, FEET, Figure, Stance
@@ -39,6 +41,8 @@ REST_ERROR_M, STRAY_ERROR_M, ROAM_ERROR_M = 0.002, 0.012, 0.05
 FLAT_ERROR, SPLAY_ERROR = 0.02, 0.06
 FLESH_M = 0.015
 """How far a sitter sinks into a seat of which nothing is said."""
+MOST_SPOTS = 6
+"""How many other spots are tried for a body that would be in someone."""
 STUCK_M = 0.03
 """Deeper than this in the set at the end, the body did not fit."""
 
@@ -53,8 +57,26 @@ def settle_each(placements: list[Placement], progress: Progress = silent) -> Ite
             yield str(error)
 
 
-@torch.no_grad()
 def settle(placement: Placement, scene: Scene) -> Settled:
+    """Given a spot that someone else takes up, the body goes to the nearest that has room."""
+    settled, joints = _settle(placement, scene)
+    if not neighbours.collide(joints, placement.others):
+        return settled
+    if placement.spot is not None:
+        normal = UP if placement.normal is None else placement.normal
+        for spot in islice(neighbours.free_spots(scene, placement.spot, normal, joints, placement.others), MOST_SPOTS):
+            with suppress(RecoveryError):
+                aside, its_joints = _settle(replace(placement, spot=spot), scene)
+                fits = set(aside.result.warnings) <= set(settled.result.warnings)
+                if fits and not neighbours.collide(its_joints, placement.others):
+                    return aside
+    warnings = (*settled.result.warnings, "It touches or cuts into another body. Choose a spot with more room.")
+    return replace(settled, result=replace(settled.result, warnings=warnings))
+
+
+@torch.no_grad()
+def _settle(placement: Placement, scene: Scene) -> tuple[Settled, np.ndarray]:
+    """As if it were alone, and with its joints (22, 3)."""
     rotations = roma.unitquat_to_rotmat(roma.quat_wxyz_to_xyzw(torch.tensor(placement.turns, dtype=torch.float32)))
     betas = rescaled(torch.tensor(placement.betas, dtype=torch.float32), torch.tensor(placement.size))
     attitude = State(world_turns(rotations[None, :BODY_JOINTS]), torch.zeros(1, 3), betas)
@@ -90,7 +112,8 @@ def settle(placement: Placement, scene: Scene) -> Settled:
         warnings += ("It does not fit there, and cuts into the set. Choose a spot with more room.",)
     rotations[:BODY_JOINTS] = local_rotations(state.turns[0])
     pelvis = layout.origin + (site.to_world(state.pelvis[0]) - layout.origin) / placement.size
-    return Settled(_result(placement, rotations, pelvis, site, found, warnings), layout.origin)
+    settled = Settled(_result(placement, rotations, pelvis, site, found, warnings), layout.origin)
+    return settled, site.to_world(state.posed.joints[0, :BODY_JOINTS])
 
 
 def _result(
