@@ -7,9 +7,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from ..engine.camera_file import read_camera
 from ..engine.errors import RecoveryError
 from ..engine.files import written_whole
 from ..engine.media.pictures import source_files
+from ..engine.progress import Progress
 from ..engine.request import Request, Who
 from ..engine.scene.files import GLTF_SUFFIXES, Y_UP_TO_Z_UP, read_set
 from . import precision
@@ -81,12 +83,34 @@ def run(options: Namespace) -> None:
 
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         request = replace(request, scene=_set_in_world(options, Path(scratch)))
+        request, lost = _tracked_to_start(request, options, progress)
         result = recover(precision.with_phones_placed(request, options, Path(scratch), progress), progress)
+    result = replace(result, warnings=(*lost, *result.warnings))
     result.save(options.out)
     for warning in result.warnings:
         warn(warning)
     (people, frames), seen = result.present.shape, result.present.any(0).sum()
     print(f"{options.out}: {people} {'person' if people == 1 else 'people'}, seen on {seen} of {frames} frames")
+
+
+def _tracked_to_start(request: Request, options: Namespace, progress: Progress) -> tuple[Request, tuple[str, ...]]:
+    """With warnings. A lone pose is that of the footage's frame 0, and the engine wants the request's first frame's."""
+    from ..engine.calibration.camera_path import track_camera
+
+    (view, *others), start = request.views, int(request.frames[0])
+    given = view.camera and options.camera and len(read_camera(options.camera[0]).T_camera_world) == 1
+    if not (view.camera and given and start) or request.still:
+        return request, ()
+    for step in (start, 1):  # Two frames are enough to tell that a tripod has stayed put.
+        views, frames, _ = read_views(*precision.unpacked(options), slice(0, start + 1, step), still=False)
+        path, lost = track_camera(replace(request, views=views, frames=frames), 0, progress)
+        if not len(lost) and np.ptp(path.T_camera_world, axis=0).max() < 1e-7:
+            return request, ()
+    view = replace(view, camera=replace(view.camera, T_camera_world=path.T_camera_world[-1:]))
+    warning = (
+        f"The background was lost on {len(lost)} frames before frame {start}. Give the camera a pose for each frame."
+    )
+    return replace(request, views=(view, *others)), (warning,) * bool(len(lost))
 
 
 def _set_in_world(options: Namespace, scratch: Path) -> Path | None:

@@ -4,12 +4,14 @@ import resource
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import trimesh
 from PIL import ExifTags, Image
 
 from sahmr_blender.cli.main import main
+from sahmr_blender.engine.camera_file import read_camera
 from sahmr_blender.engine.result import Result
 
 BOX = "275,150,430,620"
@@ -166,3 +168,16 @@ def test_a_full_disk_leaves_the_earlier_result_whole(recover, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 2 and "Cannot write 'r.npz'" in said and "Free some space" in said
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_lone_pose_is_that_of_the_footages_first_frame_whichever_frames_are_asked_for(recover):
+    camera, photo = read_camera(Path("camera.json")), np.asarray(Image.open("photo.jpg"))
+    Path("pan").mkdir()
+    for frame in range(5):
+        turn = cv2.Rodrigues(np.array([0, 0.008 * frame, 0]))[0]
+        warp = camera.K[0] @ turn @ np.linalg.inv(camera.K[0])
+        Image.fromarray(cv2.warpPerspective(photo, warp, photo.shape[1::-1])).save(f"pan/{frame}.jpg", quality=95)
+    assert recover("--frames", "4:", media="pan")[0] == 0
+    assert np.allclose(
+        Result.load("r.npz").T_camera_world[0, :3, :3], turn @ camera.T_camera_world[0, :3, :3], atol=0.003
+    )
