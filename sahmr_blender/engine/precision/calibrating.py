@@ -12,7 +12,7 @@ from ..body.arrays import free_body
 from ..body.skeleton import JOINTS
 from ..solver.solve import DAMPING, Term, normal_equations, solve
 from ..solver.state import POSE, State
-from .clock import Guess, bone_middles
+from .clock import RoughMatch, bone_middles
 from .mounting import LEAST_ERRORS, SOURCE_BONE, Mounting, Tracked
 from .readings import readings_at
 
@@ -26,7 +26,7 @@ MEMORY = 0.7
 """How much earlier windows count. Straps slip and clocks drift, so they fade."""
 
 
-def first_mounting(guess: Guess, body: State, times_s: np.ndarray) -> tuple[Mounting, Tensor]:
+def first_mounting(guess: RoughMatch, body: State, times_s: np.ndarray) -> tuple[Mounting, Tensor]:
     """The mounts as they lie on `body`, and how far (F, 3) the sensors would have the whole of it move."""
     sensors = guess.sensors
     readings = readings_at(sensors, times_s + guess.late_s)

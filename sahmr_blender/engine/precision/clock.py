@@ -27,7 +27,7 @@ SOURCE_REACH_M = 0.45
 
 
 @dataclass(frozen=True)
-class Guess:
+class RoughMatch:
     sensors: tuple[Sensor, ...]
     """About an origin near the action, unless they measure from a source."""
     space: str
@@ -55,7 +55,7 @@ def guess_clock(
     eyes: np.ndarray,
     site_origin: np.ndarray,
     progress: Progress = silent,
-) -> Guess:
+) -> RoughMatch:
     """Tries every shift at which the recording and the take overlap. `eyes` (F, 3) is where the camera is."""
     first, last = min(each.times[0] for each in trackers.sensors), max(each.times[-1] for each in trackers.sensors)
     if last - first > LONGEST_S:
@@ -71,7 +71,7 @@ def guess_clock(
     def about(zero: np.ndarray) -> tuple[Sensor, ...]:
         return tuple(replace(sensor, positions=sensor.positions - zero) for sensor in trackers.sensors)
 
-    def best(space: str, shifts: np.ndarray) -> Guess:
+    def best(space: str, shifts: np.ndarray) -> RoughMatch:
         cells = ((shifts[:, None] - shifts[0] + times_s - times_s[0]) / FINE_S).round().astype(int)
         needed, places = np.unique(cells, return_inverse=True)
         readings = readings_at(trackers.sensors, shifts[0] + times_s[0] + needed * FINE_S).select(
@@ -80,7 +80,7 @@ def guess_clock(
         R, origin, misfit = limbs.fit(space, replace(readings, positions=readings.positions - zeros[space]))
         # Someone who keeps still, or walks evenly, fits many shifts. The least surprising then wins.
         misfit = misfit * (1 + 0.1 * abs(shifts - expected).clip(max=2))
-        return Guess(
+        return RoughMatch(
             about(zeros[space]), space, float(shifts[at := misfit.argmin()]), R[at], origin[at], float(misfit[at])
         )
 
