@@ -1,5 +1,6 @@
 """SA-HMR for Blender. The engine imports this file too, so bpy is imported only while registering."""
 
+import atexit
 import sys
 from importlib import import_module
 from types import ModuleType
@@ -59,3 +60,7 @@ def unregister() -> None:
             module.unregister()
         for cls in reversed(getattr(module, "CLASSES", ())):
             bpy.utils.unregister_class(cls)
+    # Uninstalling takes our modules out of `sys.modules`, and Python's exit empties only those that are in it.
+    ours = {f"_{id(module)}": module for name, module in sys.modules.copy().items() if name.startswith(__name__)}
+    vars(sys).update(ours)
+    atexit.register(sys.modules.update, ours)

@@ -29,3 +29,12 @@ def test_the_zip_installs_in_a_fresh_profile_and_recovers_real_footage(shared, t
     errors = {operator: np.linalg.norm(joints - truth, axis=1).mean() for operator, joints in np.load(out).items()}
     assert len(errors) == 6
     assert max(errors.values()) < 0.15, errors
+
+
+def test_a_script_that_uninstalls_the_extension_ends(tmp_path):
+    code = """import sys, bpy
+bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default")
+repo = [each.module for each in bpy.context.preferences.extensions.repos].index("user_default")
+assert bpy.ops.extensions.package_uninstall(repo_index=repo, pkg_id="sahmr_blender") == {"FINISHED"}"""
+    variables = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code, build.build(tmp_path)], check=True, env=variables, timeout=120)
