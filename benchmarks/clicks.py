@@ -1,6 +1,7 @@
 """What the buttons cost in Blender: python -m benchmarks.clicks [--recoveries 200]
 
-Times are by the clock, so run it on a quiet machine, or with --cpu for the ticks. A tick is one turn of the job between two of Blender's own.
+Times are by the clock, so run it on a quiet machine, or with --cpu for the ticks.
+A tick is one turn of the job between two of Blender's own.
 """
 
 import argparse

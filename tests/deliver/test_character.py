@@ -1,3 +1,5 @@
+from itertools import islice
+
 import bpy
 import numpy as np
 import pytest
@@ -5,8 +7,9 @@ from mathutils import Matrix
 
 from benchmarks.characters import STYLES, character
 from benchmarks.watching import farthest, footing, heights, members, set_limbs, watch
-from sahmr_blender.bridge import compat
-from sahmr_blender.bridge.delivering import bone_names
+from sahmr_blender.bridge import compat, tasks
+from sahmr_blender.bridge.delivering import bone_names, controls
+from sahmr_blender.bridge.delivering import character as applying
 from sahmr_blender.bridge.rigging.rig import activate, get_weights
 from sahmr_blender.engine.body.arrays import free_body
 from sahmr_blender.engine.transfer.rotations import unit
@@ -260,3 +263,26 @@ def test_variants_of_the_naming_schemes_are_found(names, scheme, expected):
     found_scheme, found = bone_names.guess(names)
     assert found_scheme == scheme
     assert {slot: found[slot] for slot in expected} == {slot: names[row] for slot, row in expected.items()}
+
+
+def test_esc_leaves_the_character_as_it_was(scene, monkeypatch):
+    monkeypatch.setattr(tasks, "SLICE_S", 0)
+    rig, target = landed(waving(range(1, 21))), character("Mixamo", SHORT_M)
+    before, rest = (census(), bpy.data.scenes.keys()), joints(target, [1])
+    task = applying.apply(rig, target)
+    shares = [status.fraction for status in islice(task, 400)]
+    assert shares == sorted(shares) and 0.4 < shares[-1] < 1
+    with pytest.raises(tasks.CancelledError):
+        task.throw(tasks.CancelledError())
+    assert (census(), bpy.data.scenes.keys()) == before
+    assert not target.animation_data and "contact" not in mannequin(target).vertex_groups
+    assert np.array_equal(joints(target, [1]), rest)
+
+
+def test_a_long_take_is_solved_in_stretches_that_agree_with_the_whole(scene, monkeypatch):
+    rig, target = landed(result := waving(range(1, 9))), character("Unreal", SHORT_M, mesh=False)
+    apply(rig, target)
+    whole = joints(target, result.frames)
+    monkeypatch.setattr(controls, "FRAMES_AT_ONCE", 3)
+    apply(rig, target)
+    assert farthest(joints(target, result.frames), whole) < 1e-4
