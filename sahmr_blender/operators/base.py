@@ -14,11 +14,20 @@ class Running:
 
     now: "Running | None" = None
 
-    def __init__(self, task: Task[Report], status: Status, window: bpy.types.Window) -> None:
-        self.task, self.status, self.cancel_asked = task, status, False
+    def __init__(self, operator: str, task: Task[Report], status: Status, window: bpy.types.Window) -> None:
+        self.operator, self.task, self.status, self.cancel_asked = operator, task, status, False
+        self.owes_undo = False
         self._timer = bpy.context.window_manager.event_timer_add(TICK_S, window=window)
         Running.now = self
         _show(status)
+
+    @staticmethod
+    def shares_undo(operator: str) -> bool:
+        """Whether that operator is running. If so, what the caller has just changed goes into its undo step."""
+        if Running.now and Running.now.operator == operator:
+            Running.now.owes_undo = True
+            return True
+        return False
 
     def step(self) -> None:
         asked, self.cancel_asked = self.cancel_asked, False
@@ -79,7 +88,7 @@ class TaskOperator(bpy.types.Operator):
         window = context.window_manager.windows[0] if context.screen.is_temporary else context.window
         try:
             task = self.task(context)
-            self._running = Running(task, next(task), window)
+            self._running = Running(type(self).bl_idname, task, next(task), window)
         except StopIteration as end:
             return self._finished(end.value)
         except RecoveryError as error:
@@ -101,6 +110,8 @@ class TaskOperator(bpy.types.Operator):
             self._running.end()
             if isinstance(stop, StopIteration):
                 return self._finished(stop.value)
+            if self._running.owes_undo:  # Blender stores a step only for an operator that finishes.
+                bpy.ops.ed.undo_push(message=self.bl_label)
             if isinstance(stop, RecoveryError):
                 return self._failed(stop)
             if isinstance(stop, CancelledError):

@@ -13,7 +13,7 @@ from ..bridge.reading import sets
 from ..bridge.tasks import Report, Task
 from ..engine.body.skeleton import SIDES
 from ..engine.errors import RecoveryError
-from .base import TaskOperator
+from .base import Running, TaskOperator
 from .instant import InstantOperator
 from .pointing import PointingOperator, redraw_viewports
 
@@ -31,11 +31,12 @@ def selected_rig() -> bpy.types.Object:
     return rig
 
 
-def _solve_soon() -> None:
-    """A solve that is running already takes the new correction in by itself."""
+def _solve_soon() -> bool:
+    """Whether a solve takes the new correction in, and so into its undo step. One that is running already does."""
     redraw_viewports()
     if bpy.ops.sahmr.solve_again.poll():
         bpy.ops.sahmr.solve_again("INVOKE_DEFAULT", True)
+    return Running.shares_undo("sahmr.solve_again")
 
 
 def _has_reference(operator: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
@@ -62,8 +63,8 @@ class _Correction(InstantOperator):
     poll = classmethod(_has_reference)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if (outcome := self.execute(context)) == {"FINISHED"}:
-            _solve_soon()
+        if (outcome := self.execute(context)) == {"FINISHED"} and _solve_soon():
+            return {"CANCELLED"}  # So that Blender stores no undo step yet.
         return outcome
 
 
@@ -161,10 +162,9 @@ class SAHMR_OT_drag_landmarks(PointingOperator):
             pixel, self._moved = correction_overlay.as_mirrored(photo, photo.pixel(place)), True
             correcting.move_landmark(bpy.context.scene, selected_rig(), correcting.LANDMARKS[self._held], pixel)
 
-    def release(self, view: "Viewport", place: "np.ndarray") -> None:
+    def release(self, view: "Viewport", place: "np.ndarray") -> bool:
         self._held = None
-        if self._moved:
-            _solve_soon()
+        return not self._moved or _solve_soon()
 
     def paint(self, view: "Viewport") -> None:
         if rig := settings.active_rig(bpy.context):
@@ -186,14 +186,14 @@ class SAHMR_OT_click_pin(PointingOperator):
     def hint(self) -> str:
         return f"Click where the {reference.label(self.region).lower()} belongs"
 
-    def release(self, view: "Viewport", place: "np.ndarray") -> None:
+    def release(self, view: "Viewport", place: "np.ndarray") -> bool:
         if not (hit := self._picker.pick(view.ray(place))):
             raise RecoveryError("There is no set there. Click on it.")
         scene = bpy.context.scene
         point = Vector(hit.point) / settings.metres_per_unit(scene)
         correcting.pin(scene, selected_rig(), self.region, point, Vector(hit.normal))
         self.done = True
-        _solve_soon()
+        return _solve_soon()
 
 
 def _draw_in_view() -> None:

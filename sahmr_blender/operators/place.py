@@ -127,10 +127,11 @@ class SAHMR_OT_click_place(PointingOperator):
         ahead = pointed is not None and (pointed - Vector(ray.origin)).dot(ray.direction) > 0
         self._facing = (pointed - spot if ahead else Vector(ray.direction)).xy.to_3d().normalized()
 
-    def release(self, view: "Viewport", place: "np.ndarray") -> None:
+    def release(self, view: "Viewport", place: "np.ndarray") -> bool:
+        """Place stores the undo step."""
         hit, self._hit = self._hit, None
         if not hit:
-            return
+            return True
         selected_rig()
         if not bpy.ops.sahmr.place.poll():
             raise RecoveryError("SA-HMR is busy. Wait, then click again.")
@@ -140,6 +141,7 @@ class SAHMR_OT_click_place(PointingOperator):
             "INVOKE_DEFAULT", True, location=spot, normal=hit.normal, facing=self._facing, copy=self.copy
         )
         self.done = not self.copy
+        return True
 
     def paint(self, view: "Viewport") -> None:
         if self._hit:

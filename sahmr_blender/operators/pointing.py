@@ -43,8 +43,9 @@ class PointingOperator(bpy.types.Operator):
     def drag(self, view: "Viewport", place: "np.ndarray") -> None:
         """The pointer moved with the button held. `view` is the one that was pressed in."""
 
-    def release(self, view: "Viewport", place: "np.ndarray") -> None:
-        """The left button came up."""
+    def release(self, view: "Viewport", place: "np.ndarray") -> bool | None:
+        """The left button came up. Return True if that needs no undo step of its own."""
+        return None
 
     def key(self, name: str, view: "Viewport", place: "np.ndarray") -> bool:
         """A key went down over a viewport. Return whether it was used, which makes an undo step."""
@@ -129,10 +130,12 @@ class PointingOperator(bpy.types.Operator):
             self.drag(view, place)
         elif event.type == "LEFTMOUSE" and self._pressed_at:
             self._pressed_at = None
+            stored = None
             try:
-                self.release(view, place)
+                stored = self.release(view, place)
             finally:
-                bpy.ops.ed.undo_push(message=self.bl_label)
+                if not stored:
+                    bpy.ops.ed.undo_push(message=self.bl_label)
         elif event.value == "PRESS" and not (event.ctrl or event.oskey) and self.key(event.type, view, place):
             bpy.ops.ed.undo_push(message=self.bl_label)
         else:

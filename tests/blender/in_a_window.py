@@ -8,13 +8,19 @@ from pathlib import Path
 
 import addon_utils
 import bpy
+import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
+from benchmarks.characters import character
+from benchmarks.speed.takes import repeated
 from benchmarks.staging import stage_case
-from sahmr_blender.bridge import client
+from sahmr_blender.bridge import client, tasks
+from sahmr_blender.bridge.rigging import landing
+from sahmr_blender.engine.result import Result
 from sahmr_blender.operators.base import Running
 
-draws_s = [0.0]
+STORED_TAKE = Path(__file__).parents[1] / "stored" / "version1" / "take.npz"
+draws_s, ticks_ms = [0.0], []
 
 
 def window():
@@ -53,6 +59,21 @@ def start_cold():
         yield
 
 
+def start_building():
+    """Returns while the rig is half built."""
+    start()
+    while not bpy.data.armatures:
+        yield
+
+
+def leftovers():
+    return [block.name for block in (*bpy.data.armatures, *bpy.data.shape_keys, *bpy.data.scenes[1:])]
+
+
+def corrections():
+    return len(bpy.data.objects["Human"].sahmr_reference.corrections)
+
+
 def end():
     while Running.now:
         yield
@@ -73,6 +94,19 @@ def new_file():
     next(region for region in viewport().regions if region.type == "UI").active_panel_category = "SA-HMR"
 
 
+def apply_a_take():
+    target, take = call(character, "Mixamo", 1.5), repeated(Result.load(STORED_TAKE), np.arange(1, 301))
+    call(landing.key_take, bpy.context, call(landing.new_rig, bpy.context, take, 0), take)
+    for cancelled in (True, False):
+        call(bpy.ops.sahmr.apply_to_character, "INVOKE_DEFAULT", True, target=target.name)
+        while cancelled and len(bpy.data.scenes) == 1:
+            yield
+        yield from press("ESC") if cancelled else ()
+        yield from end()
+        assert (len(bpy.data.scenes), len(bpy.data.actions)) == (1, 2 - cancelled), "Esc stops Apply to Character"
+        assert (window().scene.frame_current, bool(target.animation_data)) == (1, not cancelled)
+
+
 def open_and_time_panels():
     def timed(draw):
         def draw_and_time(self, context):
@@ -91,8 +125,22 @@ def open_and_time_panels():
         bpy.utils.register_class(panel)
 
 
+def time_ticks():
+    step = Running.step
+
+    def timed(self):
+        began = time.thread_time()
+        try:
+            step(self)
+        finally:
+            ticks_ms.append((round(1000 * (time.thread_time() - began)), self.operator, self.status.text))
+
+    Running.step = timed
+
+
 def steps():
     addon_utils.enable("sahmr_blender", default_set=True)
+    time_ticks()
     open_and_time_panels()
     yield from new_file()
     yield from start_cold()
@@ -109,6 +157,35 @@ def steps():
     yield from press("Z", ctrl=True)
     assert (rigs(), len(bpy.data.objects)) == (0, 2), "one undo removes the result"
 
+    slice_s, tasks.SLICE_S = tasks.SLICE_S, 0  # One step a tick leaves time to meddle.
+    yield from start_building()
+    yield from press("ESC")
+    yield from end()
+    assert not leftovers(), "Esc leaves no part of a rig"
+    yield from start_building()
+    for _ in range(2):
+        call(bpy.ops.ed.undo_push)
+    yield from press("Z", ctrl=True)
+    assert Running.now
+    call(bpy.ops.ed.undo_push)
+    tasks.SLICE_S = slice_s
+    yield from end()
+    assert (rigs(), len(bpy.data.armatures)) == (1, 1), "after an undo the rig is built again"
+
+    call(bpy.ops.sahmr.force_contact, "INVOKE_DEFAULT", True, region="left_foot", touching=False)
+    yield from end()
+    assert corrections() == 1 and bpy.data.objects["Human"]["contact_left_foot"] < 0.5
+    yield from press("Z", ctrl=True)
+    assert corrections() == 0, "one undo takes back a correction and its solve"
+    yield from press("Z", ctrl=True)
+    assert not leftovers(), "an undo step that was made meanwhile brings back no part of a rig"
+
+    tasks.SLICE_S = 0
+    yield from start_building()
+    yield from new_file()
+    assert (Running.now, leftovers()) == (None, []), "nor does another file get one"
+    tasks.SLICE_S = slice_s
+
     call(bpy.ops.mesh.primitive_cube_add, "EXEC_DEFAULT", True, location=(0, 0, -9))
     yield from start_cold()
     yield from press("Z", ctrl=True)
@@ -123,6 +200,7 @@ def steps():
     assert rigs() == 1, "the rig outlasts an undo, the camera's deletion and Edit Mode"
 
     yield from new_file()
+    yield from apply_a_take()
     yield from start_cold()
     yield from new_file()
     assert (Running.now, rigs()) == (None, 0), "another file ends the job"
@@ -142,6 +220,7 @@ def steps():
     addon_utils.enable("sahmr_blender")
     yield from start_cold()
     print(f"Longest of {len(draws_s)} panel draws: {max(draws_s) * 1000:.0f} ms")
+    print(f"Longest of {len(ticks_ms)} ticks, in ms:", *sorted(ticks_ms)[:-6:-1], sep="\n")
     print("Quitting with worker", client.worker.process.pid, flush=True)
     call(bpy.ops.wm.quit_blender)
 
