@@ -13,7 +13,7 @@ from sahmr_blender.bridge.delivering import character as applying
 from sahmr_blender.bridge.rigging.rig import activate, get_weights
 from sahmr_blender.engine.body.arrays import free_body
 from sahmr_blender.engine.transfer.rotations import unit
-from tests.blender.helpers import add_mesh, census, stroll
+from tests.blender.helpers import add_mesh, census, link, stroll
 from tests.deliver.takes import STATURE_M, apply, ground, joints, landed
 
 SHORT_M = 0.8 * STATURE_M
@@ -286,3 +286,15 @@ def test_a_long_take_is_solved_in_stretches_that_agree_with_the_whole(scene, mon
     monkeypatch.setattr(controls, "FRAMES_AT_ONCE", 3)
     apply(rig, target)
     assert farthest(joints(target, result.frames), whole) < 1e-4
+
+
+def test_what_carries_the_rig_and_the_character_stays_on_the_current_frame(scene):
+    rig, target = landed(waving(range(1, 11))), character("Mixamo", SHORT_M, mesh=False)
+    rig.parent = target.parent = boat = link("Boat")
+    for frame in (1, 10):
+        boat.location.x = frame
+        boat.keyframe_insert("location", frame=frame)
+    scene.frame_set(1)
+    for _ in applying.apply(rig, target):
+        assert boat.location.x == boat.matrix_world.translation.x == 1
+    assert (boat.location.x, scene.frame_current) == (1, 1)

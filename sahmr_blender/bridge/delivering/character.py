@@ -68,8 +68,8 @@ def _apply(drafts: Drafts, rig: bpy.types.Object, target: bpy.types.Object) -> S
         raise RecoveryError(f"'{target.name}' is {ratio:.2g} times the actor's size. Scale it to the set first.")
     moved = yield from between(0.15, 0.4, retarget(actor, character.figure))
     wishes = yield from _wishes(character, bones, moved.poses, take, metres_per_unit(context.scene))
-    channels = {}
-    for name, basis in (yield from between(0.45, 0.9, controls.solve(drafts, target, wishes))).items():
+    channels: dict[str, np.ndarray] = {}
+    for name, basis in (yield from between(0.45, 0.9, controls.solve(drafts, target, wishes, take.frames))).items():
         channels |= controls.channels(target, {name: basis}, wishes.movers)
         yield None
     key = yield from between(0.9, 1, _keying(drafts, target, take, channels, rig.name))
@@ -221,7 +221,7 @@ def _copy_contacts(drafts: Drafts, actor: Rigged, character: Rigged) -> Steps[li
     """Fills the contact groups of the character's meshes. It returns warnings."""
     if not character.skins:
         return []
-    nearest, warnings = likeness.nearest_vertices(actor.figure, character.figure), []
+    nearest, warnings = (yield from likeness.nearest_vertices(actor.figure, character.figure)), []
     names = ("contact", *CONTACT_GROUPS)
     groups = np.zeros((len(names), len(actor.figure.vertices)))
     for mesh, numbers in actor.skins:

@@ -38,33 +38,37 @@ class Wishes:
     """Further bones, which go back to rest."""
 
 
-def solve(drafts: Drafts, armature: bpy.types.Object, wishes: Wishes) -> Steps[dict[str, np.ndarray]]:
-    """Each control's `matrix_basis` (F, 4, 4).
+def solve(
+    drafts: Drafts, armature: bpy.types.Object, wishes: Wishes, times: np.ndarray
+) -> Steps[dict[str, np.ndarray]]:
+    """Each control's `matrix_basis` (F, 4, 4), on the scene frames `times`.
 
     Constraints may carry a control's parent in any way, so Blender poses a stand-in until nothing changes.
     """
     single, names = sampling.understudy(drafts, armature, keyed=False), list(wishes.matrices)
-    bones, count = single.obj.pose.bones, len(wishes.matrices[names[0]])
+    bones, count = single.obj.pose.bones, len(times)
     _keep_only(single.obj, {*names, *(each.name for name in wishes.swivels for each in bones[name].children)})
     for name in (*names, *wishes.resting):
         bones[name].matrix_basis = Matrix()
     yield None
     # Keys pose it faster than setting its bones, after which Blender copies the whole object.
     compat.assign_action(single.obj, drafts.scaffold(bpy.data.actions.new(".SA-HMR")))
-    at_rest = sampling.matrices(single.evaluated().pose.bones)
+    at_rest = sampling.matrices(single.at(int(times[0])).pose.bones)
     bases = {name: np.empty((count, 4, 4)) for name in names}
     for start in range(0, count, FRAMES_AT_ONCE):
         rows = slice(start, start + FRAMES_AT_ONCE)
         some = replace(wishes, matrices={name: wanted[rows] for name, wanted in wishes.matrices.items()})
-        solving = _solve(single, some, at_rest, {name: basis[rows] for name, basis in bases.items()})
+        solving = _solve(single, some, times[rows], at_rest, {name: basis[rows] for name, basis in bases.items()})
         yield from between(start / count, min(1, rows.stop / count), solving)
     return {name: np.broadcast_to(np.eye(4), (count, 4, 4)) for name in sorted(wishes.resting)} | bases
 
 
-def _solve(single: sampling.Alone, wishes: Wishes, at_rest: np.ndarray, bases: dict[str, np.ndarray]) -> Steps[None]:
+def _solve(
+    single: sampling.Alone, wishes: Wishes, times: np.ndarray, at_rest: np.ndarray, bases: dict[str, np.ndarray]
+) -> Steps[None]:
     """Fills `bases`."""
     twin, bones, rest = single.obj, single.obj.pose.bones, sampling.rest_matrices(single.obj)
-    everyone, size = np.arange(len(next(iter(bases.values())))), np.ptp(rest[:, :3, 3], axis=0).max()
+    everyone, size = np.arange(len(times)), np.ptp(rest[:, :3, 3], axis=0).max()
     # Only what later passes read is kept.
     read = {*wishes.swivels, *(each.name for name in wishes.swivels for each in bones[name].children)}
     read |= {each.name for name in bases for each in bones[name].parent_recursive}
@@ -74,11 +78,11 @@ def _solve(single: sampling.Alone, wishes: Wishes, at_rest: np.ndarray, bases: d
 
     def evaluate(frames: np.ndarray, changed: Iterable[str]) -> Steps[None]:
         for name in changed:
-            keys.write(twin, everyone, channels(twin, {name: bases[name]}, wishes.movers, set(wishes.swivels)))
+            keys.write(twin, times, channels(twin, {name: bases[name]}, wishes.movers, set(wishes.swivels)))
             yield None
         twin.animation_data.action.update_tag()
         for frame in frames.tolist():
-            stacked[:, frame] = sampling.matrices(single.at(frame).pose.bones)[kept]
+            stacked[:, frame] = sampling.matrices(single.at(int(times[frame])).pose.bones)[kept]
             yield None
 
     frames = everyone

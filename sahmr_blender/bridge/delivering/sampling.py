@@ -63,7 +63,10 @@ def stand_in(obj: bpy.types.Object) -> Iterator[Alone]:
 
 
 def understudy(drafts: Drafts, obj: bpy.types.Object, *, keyed: bool) -> Alone:
-    """A copy that lasts over the pauses of a work: with the object's keys, or else like `stand_in`'s."""
+    """A copy that lasts over the pauses of a work: with the object's keys, or else like `stand_in`'s.
+
+    Use only `at` on it. After `evaluated`, Blender writes each frame's values back into the objects that carry it.
+    """
     scene, twin = drafts.scaffold(bpy.data.scenes.new(".SA-HMR")), drafts.scaffold(obj.copy())
     twin.name, scene.frame_current = f".{obj.name}", bpy.context.scene.frame_current
     if not keyed:

@@ -1,7 +1,6 @@
 """Builds the armature and its skinned mesh. At rest the body stands on the origin, Z up, facing -Y."""
 
-import bpy  # isort: skip
-import bmesh  # It comes with bpy.
+import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
@@ -129,19 +128,13 @@ def weights_of(skin: bpy.types.Object, names: tuple[str, ...]) -> np.ndarray:
 
 def memberships(mesh: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every weight of the mesh: its vertex, the index of its group, and its value. Blender has no bulk read of them."""
-    counts: list[int] = []
-    groups: list[int] = []
-    shares: list[float] = []
-    copy = bmesh.new()  # Its weights are read several times faster than the mesh's own.
-    copy.from_mesh(mesh, face_normals=False, vertex_normals=False)
-    if (layer := copy.verts.layers.deform.active) is not None:
-        for vertex in copy.verts:
-            members = vertex[layer]
-            groups += members.keys()
-            shares += members.values()
-            counts.append(len(groups))
-    copy.free()
-    return np.searchsorted(counts, np.arange(len(groups)), "right"), np.array(groups, int), np.array(shares)
+    vertices, groups, shares = [], [], []
+    for row, vertex in enumerate(mesh.vertices):
+        for member in vertex.groups:
+            vertices.append(row)
+            groups.append(member.group)
+            shares.append(member.weight)
+    return np.array(vertices, int), np.array(groups, int), np.array(shares)
 
 
 def set_contacts(skin: bpy.types.Object, body: BodyArrays, vertex_contact: np.ndarray) -> None:

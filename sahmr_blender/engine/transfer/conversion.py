@@ -9,7 +9,7 @@ from ..body.arrays import BodyArrays, free_body
 from ..body.licensed import LicensedBody
 from ..body.skeleton import JOINTS, PARENTS, SHAPES
 from ..result import Result
-from ..steps import Steps
+from ..steps import Steps, at_once
 from . import rotations, timing
 from .figure import HIPS, JOINT, R_STANDING_BODY, Figure, Poses
 from .likeness import nearest_vertices
@@ -74,7 +74,7 @@ def converted(result: Result, person: int, model: LicensedBody, betas: np.ndarra
 @lru_cache(maxsize=1)
 def free_vertices(model: LicensedBody) -> np.ndarray:
     """(V,) the free body's vertex for each of the model's."""
-    return nearest_vertices(figure_of(free_body(), np.zeros(SHAPES)), figure_of(model, np.zeros(SHAPES)))
+    return at_once(nearest_vertices(figure_of(free_body(), np.zeros(SHAPES)), figure_of(model, np.zeros(SHAPES))))
 
 
 def fitted_shape(model: LicensedBody, free_betas: np.ndarray) -> Steps[np.ndarray]:

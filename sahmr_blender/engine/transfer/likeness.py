@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..body.skeleton import FINGERS, JOINTS, PARENTS, SIDES
+from ..steps import Steps
 from . import rotations
 from .figure import HIPS, JOINT, Figure, below
 
@@ -24,7 +25,7 @@ _PARTS = (
     *(below(f"{side}_{end}") for side in SIDES for end in ("ankle", "wrist")),
     *([JOINT[f"{side}_{bone}"]] for side in SIDES for bone in ("knee", "shoulder", "elbow")),
 )
-_CHUNK = 2048
+_CHUNK = 256
 
 
 def alignment(source: Figure, target: Figure) -> np.ndarray:
@@ -50,7 +51,7 @@ def alignment(source: Figure, target: Figure) -> np.ndarray:
     return turns
 
 
-def nearest_vertices(source: Figure, target: Figure) -> np.ndarray:
+def nearest_vertices(source: Figure, target: Figure) -> Steps[np.ndarray]:
     """(V,) for each of the target's vertices, the source's vertex at the same place on the body."""
     aligned = target.posed(alignment(source, target)[None], target.joints[0])
     nearest = np.zeros(len(target.vertices), int)
@@ -64,6 +65,7 @@ def nearest_vertices(source: Figure, target: Figure) -> np.ndarray:
             for start in range(0, len(ours), _CHUNK):
                 rows = slice(start, start + _CHUNK)
                 nearest[ours[rows]] = theirs[(half_squares - points[rows] @ among.T).argmin(1)]
+                yield None
     return nearest
 
 
