@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -22,6 +23,7 @@ import addon_utils  # It comes with bpy.
 import numpy as np
 
 from sahmr_blender.bridge import client, recovery, tasks
+from sahmr_blender.bridge.adjusting import correcting, solving_again
 from sahmr_blender.engine.result import Result
 
 from .demo.examples import write_example
@@ -62,7 +64,9 @@ def main() -> None:
     rows["Worker's peak memory for a photo"] = f"{_megabytes(_worker(), 'VmHWM'):.0f} MB"
     rows["Longest tick: the first photo"] = _ms(max(cold))
     rows |= _ticks("a photo", recovery.recover_human, clock)
-    rows |= _made_up("five people", recovery.recover_human, clock, 1, 5)
+    rows |= _ticks("Solve Again, a photo", _pin_and_solve, clock)
+    with _made_up(1, 5):
+        rows |= _ticks("five people", recovery.recover_human, clock)
 
     _add_scan()
     rows[f"{SCAN_FACES:,} faces add, first click"] = _ms(_click() - warm)
@@ -71,7 +75,7 @@ def main() -> None:
     bpy.ops.wm.read_homefile(use_empty=True)
     stage_case(take)
     rows |= _ticks("a take of 30 frames", recovery.recover_motion, clock)
-    rows |= _made_up(f"a take of {KEYS:,} frames", recovery.recover_motion, clock, KEYS, 1)
+    rows |= _long_take(clock)
     if recoveries:
         del os.environ["SAHMR_CACHE"]
         client.worker.stop()
@@ -107,19 +111,45 @@ def _click(button: Callable[[], Any] = bpy.ops.sahmr.recover_human) -> float:
     return seconds
 
 
-def _ticks(name: str, button: Button, clock: Callable[[], float]) -> dict[str, str]:
+def _ticks(name: str, button: Button, clock: Callable[[], float], total: str = "") -> dict[str, str]:
     """With what Blender itself does after the last tick: it evaluates the new rigs, and stores an undo step."""
+    bpy.context.view_layer.update()
     bpy.ops.ed.undo_push()
     ticks = ticks_of(lambda: tasks.finish(button(bpy.context.scene.camera)), clock)
     start = clock()
     bpy.context.view_layer.update()
     bpy.ops.ed.undo_push()
     rows = {f"Longest tick: {name}": _ms(max(ticks)), f"Blender's own work afterwards: {name}": _ms(clock() - start)}
-    return rows | ({f"Keying {KEYS:,} frames, all ticks": _ms(sum(ticks))} if f"{KEYS:,}" in name else {})
+    return rows | ({f"{total}, all ticks": _ms(sum(ticks))} if total else {})
 
 
-def _made_up(name: str, button: Button, clock: Callable[[], float], frames: int, people: int) -> dict[str, str]:
-    """`_ticks`, with the engine's answer repeated to that size and handed over at once."""
+def _pin_and_solve(camera: bpy.types.Object) -> tasks.Task[Any]:
+    """The pin draws the body towards the camera, so that in a photo its shape changes too."""
+    rig = bpy.context.object
+    foot = rig.matrix_world @ rig.pose.bones["left_foot"].head
+    spot = foot.lerp(camera.matrix_world.translation, 0.05).xy.to_3d()
+    correcting.pin(bpy.context.scene, rig, "left_foot", spot, (0, 0, 1))
+    return solving_again.solve_again(rig)
+
+
+def _long_take(clock: Callable[[], float]) -> dict[str, str]:
+    def redo(first: int, last: int) -> Button:
+        return lambda camera: recovery.redo_range(camera, bpy.context.object, first, last)
+
+    def again(camera: bpy.types.Object) -> tasks.Task[Any]:
+        return solving_again.solve_again(bpy.context.object)
+
+    with _made_up(KEYS, 1):
+        rows = _ticks(f"a take of {KEYS:,} frames", recovery.recover_motion, clock, f"Keying {KEYS:,} frames")
+        rows |= _ticks(f"Solve Range Again, all {KEYS:,} frames", redo(1, KEYS), clock)
+        rows |= _ticks(f"Solve Again, all {KEYS:,} frames", again, clock, f"Solve Again on {KEYS:,} frames")
+    bpy.context.scene.frame_set(15)
+    rows |= _ticks(f"Solve Again, one pin in {KEYS:,} frames", _pin_and_solve, clock)
+    return rows | _ticks(f"Solve Range Again, 10 of {KEYS:,} frames", redo(11, 20), clock)
+
+
+def _made_up(frames: int, people: int) -> AbstractContextManager[object]:
+    """Inside, the engine's answer is repeated to that size and handed over at once."""
     scene = bpy.context.scene
     shot = tasks.finish(recovery.prepare(scene.camera, np.arange(1, 31 if frames > 1 else 2)))
     result, _ = tasks.finish(recovery.solve(shot))
@@ -130,8 +160,7 @@ def _made_up(name: str, button: Button, clock: Callable[[], float], frames: int,
         outputs += parts
         yield tasks.Status("Done")
 
-    with patch.object(client, "run", answer):
-        return _ticks(name, button, clock)
+    return patch.object(client, "run", answer)
 
 
 def _add_scan() -> None:

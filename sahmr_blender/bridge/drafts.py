@@ -5,16 +5,16 @@ whatever has the mark is deleted after each undo and load, and before each save.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import bpy
 
 from ..engine.steps import Steps, at_once
+from . import compat
 from .tasks import Status, Task, Workplace, sliced, turn
 
 _MARK = "sahmr_draft"
 _KINDS = ("objects", "meshes", "armatures", "actions", "scenes")
-_HANDLERS = ("undo_post", "redo_post", "load_post", "save_pre")
 T = TypeVar("T")
 
 
@@ -22,13 +22,17 @@ class Drafts:
     """The steps that fill it may hold its blocks, and those given to `need`, across their pauses."""
 
     sweeps = 0
+    edits: ClassVar[dict[int, int]] = {}
+    """For each watched action's `session_uid`, how often Blender has reported a change to it."""
 
     def __init__(self) -> None:
         self._blocks: list[bpy.types.ID] = []
         self._scaffolds: list[bpy.types.ID] = []
         self._needed: list[bpy.types.ID] = []
         self._changes: list[Callable[[], object]] = []
-        self._sweeps = Drafts.sweeps
+        self._premises: list[tuple[Callable[[], object], object]] = []
+        self._intact = True
+        self.rely_on(lambda: Drafts.sweeps)
 
     def add(self, block: bpy.types.ID) -> Any:
         """A new block, which stays only if the work is finished."""
@@ -47,6 +51,17 @@ class Drafts:
         self._needed.append(block)
         return block
 
+    def rely_on(self, read: Callable[[], object]) -> None:
+        """The work starts again unless `read` goes on giving what it gives now."""
+        self._premises.append((read, read()))
+
+    def watch(self, action: bpy.types.Action) -> bpy.types.Action:
+        """Like `need`, and the work starts again if the user edits it. Find its curves anew after each pause."""
+        bpy.context.view_layer.update()
+        Drafts.edits.setdefault(uid := action.session_uid, 0)
+        self.rely_on(lambda: (Drafts.edits.get(uid), len(compat.action_fcurves(action))))
+        return self.need(action)
+
     def on_landing(self, change: Callable[[], object]) -> None:
         """Keeps a change that the user would see for the last tick."""
         self._changes.append(change)
@@ -61,11 +76,14 @@ class Drafts:
 
     def intact(self) -> bool:
         try:
-            return self._sweeps == Drafts.sweeps and all(
-                block.session_uid for block in (*self._blocks, *self._scaffolds, *self._needed)
+            self._intact = (
+                self._intact
+                and all(block.session_uid for block in (*self._blocks, *self._scaffolds, *self._needed))
+                and all(read() == value for read, value in self._premises)
             )
         except ReferenceError:  # The user has deleted it, or purged unused data.
-            return False
+            self._intact = False
+        return self._intact
 
     def land(self) -> None:
         bpy.data.batch_remove(self._scaffolds)
@@ -102,6 +120,8 @@ def drafted(place: Workplace, text: str, build: Callable[[Drafts], Steps[T]], *,
                 yield from place.undisturbed()
             yield from turn(Status(text, 1.0, busy=True), cancellable=cancellable)
             yield from place.ready()
+            if Drafts.edits:  # Blender reports an edit only once it has evaluated it.
+                bpy.context.view_layer.update()
             if drafts.intact():
                 drafts.land()
                 return made
@@ -123,16 +143,28 @@ def landed(build: Callable[[Drafts], Steps[T]]) -> T:
 @bpy.app.handlers.persistent
 def sweep(*_: object) -> None:
     Drafts.sweeps += 1
+    Drafts.edits.clear()
     blocks = [block for kind in _KINDS for block in getattr(bpy.data, kind) if is_draft(block) and not block.library]
     if blocks:
         bpy.data.batch_remove(blocks)
 
 
+@bpy.app.handlers.persistent
+def _count_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    for update in depsgraph.updates if Drafts.edits else ():
+        if (uid := update.id.original.session_uid) in Drafts.edits:
+            Drafts.edits[uid] += 1
+
+
+_HANDLERS = dict.fromkeys(("undo_post", "redo_post", "load_post", "save_pre"), sweep)
+_HANDLERS["depsgraph_update_post"] = _count_edits
+
+
 def register() -> None:
-    for name in _HANDLERS:
-        getattr(bpy.app.handlers, name).append(sweep)
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).append(handler)
 
 
 def unregister() -> None:
-    for name in _HANDLERS:
-        getattr(bpy.app.handlers, name).remove(sweep)
+    for name, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, name).remove(handler)

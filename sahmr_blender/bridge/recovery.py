@@ -11,11 +11,11 @@ from ..engine.body.arrays import free_body
 from ..engine.errors import RecoveryError
 from ..engine.request import Request, Who
 from ..engine.result import Result
-from ..engine.steps import Steps, at_once, between
+from ..engine.steps import Steps, between
 from . import client, compat
 from .adjusting import correcting, remembering
 from .adjusting.reference import take_of
-from .drafts import Drafts, drafted, landed
+from .drafts import Drafts, drafted
 from .joining import joined
 from .matching import camera_track
 from .matching import who as choosing
@@ -196,13 +196,20 @@ def redo_range(camera: bpy.types.Object | None, rig: bpy.types.Object, first: in
     if not in_place:
         request = replace(request, who=_whoever_is_at(rig_ref.get(), request))
     result, _ = yield from solve(replace(shot, request=request))
-    yield from place.ready()
-    check_rig(rig := rig_ref.get(), keyed=True)
-    landing.splice_take(bpy.context, rig, result, (first, last))
-    landed(lambda drafts: camera_track.finish(drafts, shot, result))
-    colours.keep_colours(result, rig, 0)
-    at_once(remembering.remember(shot, result, rig, 0))
-    return _finish(result, [rig])
+    return (yield from land_range(place, shot, result, rig_ref, (first, last)))
+
+
+def land_range(place: Workplace, shot: Shot, result: Result, rig_ref: Ref, span: tuple[int, int]) -> Task[Report]:
+    def splice(drafts: Drafts) -> Steps[bpy.types.Object]:
+        check_rig(rig := drafts.need(rig_ref.get()), keyed=True)
+        yield from between(0, 0, camera_track.finish(drafts, shot, result))
+        yield from landing.draft_splices(
+            drafts, rig, [(result, span)], lambda holder: remembering.remember(shot, result, holder, 0)
+        )
+        drafts.on_landing(partial(colours.keep_colours, result, rig, 0))
+        return rig
+
+    return _finish(result, [(yield from drafted(place, "Keying the range", splice))])
 
 
 def _finish(result: Result, rigs: list[bpy.types.Object]) -> Report:

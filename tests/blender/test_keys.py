@@ -7,6 +7,7 @@ from sahmr_blender.bridge import compat
 from sahmr_blender.bridge.rigging import landing
 from sahmr_blender.bridge.rigging.rig import get_weights
 from tests.blender.helpers import absent, deformed, distance, skinned, stroll
+from tests.deliver.takes import splice
 
 
 def take_rig(result, rig=None, **options):
@@ -119,7 +120,7 @@ def test_doubtful_stretches_get_markers_and_the_artists_stay(scene):
     rig = take_rig(result)
     markers = {(marker.frame, marker.name) for marker in scene.timeline_markers}
     assert markers == {(12, "Cut"), (10, "Check Human to 18"), (70, "Check Human to 74")}
-    landing.splice_take(bpy.context, rig, stroll(range(50, 90)), (60, 80))
+    splice(rig, stroll(range(50, 90)), (60, 80))
     assert sorted(marker.frame for marker in scene.timeline_markers) == [10, 12]
 
 
@@ -129,7 +130,7 @@ def test_a_range_blends_in_and_leaves_the_rest_alone(scene):
     before = rig.animation_data.action
     knee = compat.ensure_fcurve(rig, 'pose.bones["left_knee"].rotation_quaternion').keyframe_points[70]
     knee.interpolation, knee.type = "BEZIER", "BREAKDOWN"
-    landing.splice_take(bpy.context, rig, new, (30, 50))
+    splice(rig, new, (30, 50))
     assert rig.animation_data.action != before
     assert before.use_fake_user
     for frame in (0, 29, 51, 79):
@@ -143,15 +144,15 @@ def test_a_range_blends_in_and_leaves_the_rest_alone(scene):
 def test_a_range_that_adds_a_whole_turn_flips_nothing(scene):
     old = stroll(range(90))
     rig = take_rig(old)
-    landing.splice_take(bpy.context, rig, stroll(range(20, 71), turns=1), (20, 70))
+    splice(rig, stroll(range(20, 71), turns=1), (20, 70))
     assert least_agreement(rig) > 0.9
     assert distance(on_frame(rig, 80), skinned(old, 80)) < 1e-4
 
 
 def test_a_range_fills_a_gap_and_extends_a_take(scene):
     rig, whole = take_rig(absent(stroll(range(40)), slice(15, 25))), stroll(range(60))
-    landing.splice_take(bpy.context, rig, whole, (12, 28))
-    landing.splice_take(bpy.context, rig, whole, (45, 59))
+    splice(rig, whole, (12, 28))
+    splice(rig, whole, (45, 59))
     assert shown(rig, [0, 20, 39, 42, 45, 59]) == [True, True, True, False, True, True]
     for frame in (20, 45):
         assert distance(on_frame(rig, frame), skinned(whole, frame)) < 1e-4

@@ -5,6 +5,7 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
+from sahmr_blender.bridge import drafts
 from sahmr_blender.bridge.rigging import landing
 from sahmr_blender.bridge.rigging.rig import activate
 from sahmr_blender.engine.body.arrays import free_body
@@ -51,6 +52,11 @@ def landed(result):
     (landing.key_take if len(result.frames) > 1 else landing.pose_photo)(bpy.context, rig, result)
     bpy.context.view_layer.update()
     return rig
+
+
+def splice(rig, result, span):
+    drafts.landed(lambda draft: landing.draft_splices(draft, rig, [(result, span)], lambda holder: iter(())))
+    bpy.context.view_layer.update()
 
 
 def apply(rig, target):

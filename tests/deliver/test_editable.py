@@ -11,7 +11,7 @@ from sahmr_blender.bridge.rigging import landing
 from sahmr_blender.bridge.rigging.rig import activate
 from sahmr_blender.engine.transfer import timing
 from tests.blender.helpers import census, stroll
-from tests.deliver.takes import apply, ground, joints, landed
+from tests.deliver.takes import apply, ground, joints, landed, splice
 
 FRAMES = np.arange(1, 41)
 
@@ -104,7 +104,7 @@ def test_fixes_survive_solving_again_and_reopening(scene, tmp_path):
 
     rig = bpy.data.objects["Fixed"]
     take_of(rig).sahmr_reference.seat_give_cm = 7
-    landing.splice_take(bpy.context, rig, second, (10, 30))
+    splice(rig, second, (10, 30))
     now = joints(rig, FRAMES, ["left_ankle", "head"])
     assert farthest(now[15:24], expected[15:24] + lift) < 0.011
     assert farthest(now[:8], original[:8] + lift) < 0.011

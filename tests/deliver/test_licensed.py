@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.characters import character
 from benchmarks.watching import farthest, watch
+from sahmr_blender.bridge import drafts
 from sahmr_blender.bridge.rigging import bodies, landing
 from sahmr_blender.bridge.rigging.rig import get_weights
 from sahmr_blender.engine.body.licensed import SLOTS, read_model
@@ -57,8 +58,7 @@ def test_a_licensed_rig_changes_shape_and_drives_a_character(scene, preferences,
     preferences.body_model = str(model_file(next(iter(LAYOUTS))))
     rig = landed(result := waving([1]))
     result.betas[..., 0] -= 1
-    bodies.reshape(bpy.context, rig, result.betas[0, 0])
-    landing.pose_photo(bpy.context, rig, result)
+    drafts.landed(lambda draft: landing.draft_new_pose(draft, rig, result))
     assert farthest(deformed(rig), deformed(landed(result))) < 1e-4
     apply(rig, target := character("Unreal", 1.5))
     assert farthest(arm_directions(target, [1])[:, :3], arm_directions(rig, [1])[:, :3]) < 0.03

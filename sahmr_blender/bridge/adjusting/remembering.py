@@ -1,9 +1,12 @@
 """Writes into a rig's reference what a recovery saw and where the body touched."""
 
+from contextlib import suppress
+
 import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ...engine.errors import RecoveryError
 from ...engine.result import Result
 from ...engine.steps import Steps, at_once, in_pieces
 from ..reading.selection import backdrop_of
@@ -20,26 +23,31 @@ _FRAMES_A_STEP = 1000
 
 def remember(shot: Shot, result: Result, rig: bpy.types.Object, person: int) -> Steps[None]:
     """Frames that the result does not cover stay as they were remembered. What holds a drafted take may be `rig`."""
-    yield from _marking(bpy.context.scene, rig, result, person)
+    yield from marking(bpy.context.scene, rig, result, person)
     if (camera := shot.camera.find()) is None or result.landmarks is None:
         return
     reference = reference_of(rig)
     frames, landmarks = result.frames, result.landmarks[person]
-    if reference.camera == camera and (seen := stash.get(reference.seen)):
+    same_camera, reference.camera = reference.camera == camera, camera
+    with suppress(RecoveryError):  # The picture may have been taken away meanwhile, which must not cost the result.
+        reference.picture = backdrop_of(bpy.context.scene, camera).source
+    if same_camera and (seen := (yield from stash.getting(reference.seen))):
+        yield None
         # Fresh landmarks have the drags in them already, and removing a drag must still take it back.
         order = -1 if any(each.kind == "LANDMARK" for each in reference.corrections) else 1
         frames, rows = np.unique(np.concatenate([frames, seen[0]][::order]), return_index=True)
         landmarks = np.concatenate([landmarks, seen[1]][::order])[rows]
-    reference.camera, reference.picture = camera, backdrop_of(bpy.context.scene, camera).source
+        yield None
     yield from stash.putting(reference.seen, (frames, landmarks.astype(np.float32, copy=False)))
 
 
 def keep_marks(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int = 0) -> None:
     bpy.context.view_layer.update()
-    at_once(_marking(scene, rig, result, person))
+    at_once(marking(scene, rig, result, person))
 
 
-def _marking(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int) -> Steps[None]:
+def marking(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int) -> Steps[None]:
+    """`keep_marks` in steps, for a draft."""
     reference, unit, marks = reference_of(rig), metres_per_unit(scene), [np.empty((0, MARK_COLUMNS), np.float32)]
 
     def in_rig(frames: np.ndarray, rests: np.ndarray) -> np.ndarray:
@@ -49,7 +57,8 @@ def _marking(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, pers
         return _moved(found, rig.matrix_world.inverted()).astype(np.float32)
 
     if take_of(rig) and _stands_as_marked(rig):
-        earlier = stash.get(reference.marks)
+        earlier = yield from stash.getting(reference.marks)
+        yield None
         marks = [earlier[~np.isin(earlier[:, 0], result.frames)]]
     if result.marks is not None and not (take_of(rig) and landing.is_in_place(rig)):
         frames, rests = result.frames, result.marks[person]

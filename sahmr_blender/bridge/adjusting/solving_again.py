@@ -9,13 +9,15 @@ import numpy as np
 from ...engine.corrections import FADE_S, Corrections, Dragged
 from ...engine.errors import RecoveryError
 from ...engine.result import Result
+from ...engine.steps import Steps, at_once
 from .. import compat, recovery
+from ..drafts import Drafts, drafted
 from ..matching.who import shape_of
 from ..reading.selection import backdrop_of
 from ..reading.shot import Shot
-from ..rigging import bodies, landing
+from ..rigging import landing
 from ..rigging.rig import skin_of
-from ..tasks import Ref, Report, Task, Workplace
+from ..tasks import Ref, Report, Task, Workplace, sliced
 from . import correcting, remembering, stash
 from .reference import reference_of, take_of
 
@@ -28,11 +30,11 @@ def solve_again(rig: bpy.types.Object) -> Task[Report]:
     """It goes round again for corrections that were made while it ran."""
     place, rig_ref, solved = Workplace(), Ref(rig), None
     recovery.check_rig(rig)
+    yield from sliced("Reading the take", stash.getting(reference_of(rig).seen))
     while (corrections := correcting.corrections_of(place.scene.get(), rig_ref.get())) != solved:
         solve = _solve_take if take_of(rig_ref.get()) else _solve_photo
         report = yield from solve(rig_ref, corrections, place)
         stash.put(reference_of(rig_ref.get()).solved, solved := corrections)
-    bpy.context.view_layer.update()
     return report
 
 
@@ -41,11 +43,14 @@ def _solve_photo(rig_ref: Ref, corrections: Corrections, place: Workplace) -> Ta
     # Keys were made for the bones as they are. Otherwise the stature follows, as a pin may change the distance.
     betas = shape_of(rig_ref.get()) if rig_ref.get().animation_data else shot.request.betas
     result, _ = yield from recovery.solve(replace(shot, request=replace(shot.request, still=True, betas=betas)))
-    yield from place.ready()
-    bodies.reshape(bpy.context, rig := rig_ref.get(), result.betas[0, 0])
-    landing.pose_photo(bpy.context, rig, result)
-    remembering.keep_marks(bpy.context.scene, rig, result)
-    return Report(f"Solved '{rig.name}' again", result.warnings)
+
+    def repose(drafts: Drafts) -> Steps[None]:
+        recovery.check_rig(rig := drafts.need(rig_ref.get()))
+        yield from landing.draft_new_pose(drafts, rig, result)
+        drafts.on_landing(lambda: at_once(remembering.marking(bpy.context.scene, rig, result, 0)))
+
+    yield from drafted(place, "Posing the rig", repose)
+    return Report(f"Solved '{rig_ref.get().name}' again", result.warnings)
 
 
 def _solve_take(rig_ref: Ref, corrections: Corrections, place: Workplace) -> Task[Report]:
@@ -61,34 +66,45 @@ def _solve_take(rig_ref: Ref, corrections: Corrections, place: Workplace) -> Tas
         if not whole:
             raise RecoveryError("The solve did not finish, so the take is as it was. Press Solve Again.")
         results.append(result)
-    yield from place.ready()
-    recovery.check_rig(rig := rig_ref.get(), keyed=True)
-    for result, span in zip(results, spans, strict=True):
-        _splice(rig, result, span)
+    patches = list(zip(results, spans, strict=True))
+    yield from drafted(place, "Keying the take", lambda drafts: draft_patches(drafts, rig_ref.get(), patches))
     warnings = tuple(dict.fromkeys(warning for result in results for warning in result.warnings))
     return Report(f"Solved frames {', '.join(f'{first} to {last}' for first, last in spans)} again", warnings)
 
 
-def _splice(rig: bpy.types.Object, result: Result, span: tuple[int, int]) -> None:
-    before = reference_of(rig).id_data
-    untouched = before.get(_REDONE) == _digest_of_keys(before)
-    landing.splice_take(bpy.context, rig, result, span)
-    remembering.keep_marks(bpy.context.scene, rig, result)
-    after = reference_of(rig).id_data
-    after[_REDONE] = _digest_of_keys(after)
-    # The take as recovered stays in the file, and so does one with the artist's own keys. The rest are for Undo.
-    if untouched and before.users == before.use_fake_user:
-        name = before.name
-        bpy.data.actions.remove(before)
-        after.name = name
+def draft_patches(drafts: Drafts, rig: bpy.types.Object, patches: list[tuple[Result, tuple[int, int]]]) -> Steps[None]:
+    recovery.check_rig(drafts.need(rig))
+    if not (before := take_of(rig)):
+        raise RecoveryError(f"'{rig.name}' no longer plays its take. Choose it in the Action Editor, and solve again.")
+    drafts.watch(before)
+    drafts.rely_on(lambda: take_of(rig))
+    untouched = _REDONE in before and before[_REDONE] == (yield from _digest_of_keys(before))
+
+    def note(holder: bpy.types.Object) -> Steps[None]:
+        for result, _ in patches:
+            yield from remembering.marking(bpy.context.scene, holder, result, 0)
+        after = reference_of(holder).id_data
+        after[_REDONE] = yield from _digest_of_keys(after)
+
+    def tidy() -> None:
+        # The take as recovered stays in the file, and so does one with the artist's own keys. The rest are for Undo.
+        if untouched and before.users == before.use_fake_user:
+            name = before.name
+            bpy.data.actions.remove(before)
+            reference_of(rig).id_data.name = name
+
+    yield from landing.draft_splices(drafts, rig, patches, note)
+    drafts.on_landing(tidy)
 
 
-def _digest_of_keys(action: bpy.types.Action) -> str:
+def _digest_of_keys(action: bpy.types.Action) -> Steps[str]:
     digest = hashlib.sha256()
-    for curve in compat.action_fcurves(action):
-        points = np.empty(2 * len(curve.keyframe_points), np.float32)
-        curve.keyframe_points.foreach_get("co", points)
+    for index in range(len(compat.action_fcurves(action))):
+        keys = compat.action_fcurves(action)[index].keyframe_points
+        points = np.empty(2 * len(keys), np.float32)
+        keys.foreach_get("co", points)
         digest.update(points.tobytes())
+        yield None
     return digest.hexdigest()
 
 

@@ -11,7 +11,7 @@ from .reference import Stash
 
 _KEPT = 64
 _BYTES_A_STEP = 3 * 2**19
-"""Base64 needs a multiple of three."""
+"""Base64 is written in threes and read in fours."""
 _opened: dict[str, Any] = {}
 """By digest, since overlays ask on every redraw."""
 
@@ -39,10 +39,19 @@ def putting(stash: Stash, value: Any) -> Steps[None]:
 
 def get(stash: Stash) -> Any:
     """What was put there, or None. Do not change it."""
-    if not stash.digest:
+    return at_once(getting(stash))
+
+
+def getting(stash: Stash) -> Steps[Any]:
+    """`get` in steps. Only the first reads the stash, so it may be the user's."""
+    if not (digest := stash.digest):
         return None
-    if stash.digest not in _opened:
+    if digest not in _opened:
+        text, file = stash.parcel, io.BytesIO()
+        yield None
+        yield from in_pieces(len(text), _BYTES_A_STEP, lambda some: file.write(base64.b64decode(text[some])))
+        file.seek(0)
         if len(_opened) == _KEPT:
             del _opened[next(iter(_opened))]
-        _opened[stash.digest] = parcel.load(io.BytesIO(base64.b64decode(stash.parcel)))
-    return _opened[stash.digest]
+        _opened[digest] = parcel.load(file)
+    return _opened[digest]

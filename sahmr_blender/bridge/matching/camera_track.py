@@ -95,10 +95,11 @@ def refine(camera: bpy.types.Object, request: Request) -> Request:
 def finish(drafts: Drafts, shot: Shot, result: Result) -> Steps[None]:
     """Gives the Blender camera what the engine estimated or tracked, so that the body lies over the picture."""
     camera, given, poses = shot.camera.find(), shot.request.views[0].camera, result.T_camera_world
-    if camera is None or not _can_key(camera):
+    if camera is None or not _can_key(camera) or not _has_picture(camera):
         return
+    drafts.rely_on(partial(_has_picture, drafts.need(camera)))
     if given is None:
-        drafts.on_landing(partial(_place, drafts.need(camera), poses[0], int(result.frames[0])))
+        drafts.on_landing(partial(_place, camera, poses[0], int(result.frames[0])))
     replaced = given is None and tracked_frames(camera)
     if (
         (given is None or len(given.T_camera_world) == 1)
@@ -106,6 +107,14 @@ def finish(drafts: Drafts, shot: Shot, result: Result) -> Steps[None]:
         and (replaced or not carry.is_animated(camera))
     ):
         yield from _key(drafts, camera, result.frames, poses, int(result.frames[0]))
+
+
+def _has_picture(camera: bpy.types.Object) -> bool:
+    try:
+        selection.backdrop_of(bpy.context.scene, selection.checked_camera(camera))
+    except RecoveryError:
+        return False
+    return True
 
 
 def _place(camera: bpy.types.Object, T_camera_world: np.ndarray, frame: int) -> None:

@@ -38,15 +38,24 @@ def draft(drafts: Drafts, free_betas: np.ndarray, name: str) -> Steps[bpy.types.
     return rig
 
 
-def reshape(context: bpy.types.Context, rig: bpy.types.Object, free_betas: np.ndarray) -> None:
+def draft_reshape(
+    drafts: Drafts, rig: bpy.types.Object, free_betas: np.ndarray
+) -> Steps[tuple[BodyArrays, np.ndarray]]:
+    """Gives the rig another shape on landing. It returns what `shaped_body` will then."""
     body, before = shaped_body(rig)
-    if not isinstance(body, LicensedBody):
-        rigs.reshape(context, rig, body, free_betas)
-    elif not np.allclose(free_betas, rig.sahmr.betas, atol=1e-4):
-        rig.sahmr.betas = before
-        rigs.reshape(context, rig, body, at_once(conversion.fitted_shape(body, free_betas)))
-        rig[_MODEL]["betas"], rig.sahmr.betas = list(rig.sahmr.betas), free_betas
-        at_once(correctives.drive(rig, body))
+    if np.allclose(free_betas, rig.sahmr.betas, atol=1e-4):
+        return body, before
+    betas = (yield from conversion.fitted_shape(body, free_betas)) if isinstance(body, LicensedBody) else free_betas
+    yield from rigs.draft_reshape(drafts, rig, body, before, betas)
+
+    def note() -> None:
+        rig.sahmr.betas = free_betas
+        if isinstance(body, LicensedBody):
+            rig[_MODEL]["betas"] = betas.tolist()
+            at_once(correctives.drive(rig, body))
+
+    drafts.on_landing(note)
+    return body, betas
 
 
 def shaped_body(rig: bpy.types.Object) -> tuple[BodyArrays, np.ndarray]:
@@ -71,9 +80,11 @@ def drawn_body(rig: bpy.types.Object) -> BodyArrays:
 def for_rig(rig: bpy.types.Object, result: Result, person: int) -> Steps[tuple[Result, BodyArrays]]:
     """The result with that person on the rig's own body, and that body."""
     body, betas = shaped_body(rig)
-    if isinstance(body, LicensedBody):
-        result = yield from conversion.converted(result, person, body, betas)
-    return result, body
+    return (yield from on_body(body, betas, result, person)), body
+
+
+def on_body(body: BodyArrays, betas: np.ndarray, result: Result, person: int) -> Steps[Result]:
+    return (yield from conversion.converted(result, person, body, betas)) if isinstance(body, LicensedBody) else result
 
 
 def on_mesh(rig: bpy.types.Object, values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from .motion import Channels
 _INTERPOLATIONS = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items
 _VECTORS = ("co", "handle_left", "handle_right")
 _ENUMS = ("interpolation", "handle_left_type", "handle_right_type", "easing", "type")
+_EASING = ("back", "amplitude", "period")
 _Keys = dict[str, np.ndarray]
 
 
@@ -39,30 +40,33 @@ def writing(owner: bpy.types.ID, frames: np.ndarray, channels: Channels, interpo
     for done, (path, values) in enumerate(channels.items()):
         rows = slice(None) if max(map(np.ptp, values.T)) > 1e-6 else slice(1)
         for curve, column in zip(_curves(owner, path, values), values.T, strict=True):
-            _fill(curve, _new_keys(frames[rows], column[rows], interpolation))
+            fill(curve, _new_keys(frames[rows], column[rows], interpolation))
             yield done / len(channels)
 
 
-def splice(
+def splicing(
     owner: bpy.types.ID, frames: np.ndarray, channels: Channels, weight: np.ndarray, span: tuple[int, int]
-) -> None:
+) -> Steps[None]:
     """Replaces the keys within `span`, mixing the curves as they were with (F,) `weight` of the new values."""
     first, last = owner.animation_data.action.curve_frame_range
     pinned = [frame for frame in (span[0] - 1, span[1] + 1) if first <= frame <= last]
-    for path, values in channels.items():
+    mixed = np.flatnonzero((weight < 1) | (frames == frames[:1]))
+    for done, (path, values) in enumerate(channels.items()):
         curves = _curves(owner, path, values)
         flip_rest = False
         if len(frames) and all(curve.keyframe_points for curve in curves):
-            old = np.array([[curve.evaluate(frame) for curve in curves] for frame in frames.tolist()])
+            old = np.array([[curve.evaluate(frame) for curve in curves] for frame in frames[mixed].tolist()])
             if path.endswith("quaternion"):
                 values = values * np.copysign(1, values[0] @ old[0])
-                old *= np.copysign(1, (old * values).sum(1, keepdims=True))
+                old *= np.copysign(1, (old * values[mixed]).sum(1, keepdims=True))
                 flip_rest = values[-1] @ [curve.evaluate(frames[-1]) for curve in curves] < 0
-            values = old + weight[:, None] * (values - old)
+            values = values.astype(float)
+            values[mixed] = old + weight[mixed, None] * (values[mixed] - old)
             if path.endswith("quaternion"):
                 values /= np.linalg.norm(values, axis=1, keepdims=True)
         for curve, column in zip(curves, values.T, strict=True):
             _replace(curve, span, pinned, _new_keys(frames, column, "LINEAR"), flip_rest)
+            yield done / len(channels)
 
 
 def write_curve(curve: bpy.types.FCurve, frames: np.ndarray, values: np.ndarray, slopes: np.ndarray | None) -> None:
@@ -74,17 +78,19 @@ def write_curve(curve: bpy.types.FCurve, frames: np.ndarray, values: np.ndarray,
         for side, reach in (("handle_left", -thirds[:-1]), ("handle_right", thirds[1:])):
             keys[side] = (keys["co"] + reach * tangents).astype(np.float32)
             keys[f"{side}_type"] = np.full(len(frames), aligned, np.int32)
-    _fill(curve, keys)
+    fill(curve, keys)
 
 
 def contents(curve: bpy.types.FCurve) -> _Keys:
-    return {name: _read(curve, name) for name in _VECTORS + _ENUMS}
+    keys = {name: _read(curve, name) for name in _VECTORS + _ENUMS}
+    eased = (keys["interpolation"] > _INTERPOLATIONS["BEZIER"].value).any()
+    return keys | {name: _read(curve, name) for name in _EASING if eased}
 
 
 def refill(owner: bpy.types.ID, curves: dict[tuple[str, int], _Keys]) -> None:
     """Gives curves of the action that plays on `owner` the `contents` of others, by data path and index."""
     for (path, index), keys in curves.items():
-        _fill(compat.ensure_fcurve(owner, path, index), keys)
+        fill(compat.ensure_fcurve(owner, path, index), keys)
 
 
 def insert(owner: bpy.types.ID, frame: int, channels: Channels) -> None:
@@ -103,7 +109,7 @@ def _curves(owner: bpy.types.ID, path: str, values: np.ndarray) -> list[bpy.type
 
 def _read(curve: bpy.types.FCurve, name: str) -> np.ndarray:
     count = len(curve.keyframe_points)
-    values = np.empty((count, 2), np.float32) if name in _VECTORS else np.empty(count, np.int32)
+    values = np.empty((count, 2) if name in _VECTORS else count, np.int32 if name in _ENUMS else np.float32)
     curve.keyframe_points.foreach_get(name, values.ravel())
     return values
 
@@ -113,7 +119,7 @@ def _new_keys(frames: np.ndarray, values: np.ndarray, interpolation: str) -> _Ke
     return {"co": np.column_stack([frames, values]).astype(np.float32), "interpolation": modes}
 
 
-def _fill(curve: bpy.types.FCurve, keys: _Keys) -> None:
+def fill(curve: bpy.types.FCurve, keys: _Keys) -> None:
     """The keys must be in order: Blender's own sort takes quadratic time."""
     points = curve.keyframe_points
     points.clear()
@@ -130,7 +136,7 @@ def _replace(curve: bpy.types.FCurve, span: tuple[int, int], pinned: list[int], 
         points.insert(frame, value, options={"FAST"})
     count = len(points)
     points.add(len(new["co"]))  # These have Blender's defaults for all that `new` leaves out.
-    keys = {name: _read(curve, name) for name in _VECTORS + _ENUMS}
+    keys = contents(curve)
     for name, values in new.items():
         keys[name][count:] = values
     before, after = (
@@ -139,4 +145,4 @@ def _replace(curve: bpy.types.FCurve, span: tuple[int, int], pinned: list[int], 
     for name in _VECTORS if flip_rest else ():
         keys[name][after, 1] *= -1
     order = np.r_[before, count : len(points), after]
-    _fill(curve, {name: values[order] for name, values in keys.items()})
+    fill(curve, {name: values[order] for name, values in keys.items()})

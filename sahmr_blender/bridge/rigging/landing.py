@@ -1,17 +1,22 @@
 """Turns a Result into rigs: posed for a photo, keyed for a take. The `draft_` functions do so in steps."""
 
+from collections.abc import Callable
+from functools import partial
+
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from ...engine.body.arrays import BodyArrays
+from ...engine.errors import RecoveryError
 from ...engine.result import Result
 from ...engine.steps import Steps, at_once, between
 from .. import compat
+from ..adjusting.correcting import corrections_of
 from ..adjusting.reference import take_of
 from ..delivering import editable
 from ..drafts import Drafts, landed
-from . import bodies, keys
+from . import bodies, copying, keys
 from .motion import Motion, bone_path, hold
 from .rig import CONTACT_GROUPS, get_weights, set_contacts, skin_of
 
@@ -53,6 +58,19 @@ def draft_rig(drafts: Drafts, result: Result, person: int, name: str = "Human") 
 def draft_pose(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int) -> Steps[None]:
     """Moves the armature object onto the ground under the person, and poses it with no keys."""
     result, body = yield from bodies.for_rig(rig, result, person)
+    yield from _posing(scene, rig, result, person, body)
+
+
+def draft_new_pose(drafts: Drafts, rig: bpy.types.Object, result: Result) -> Steps[None]:
+    """A rig that is in the scene takes the shape and the pose of the result's first person, on landing."""
+    body, betas = yield from bodies.draft_reshape(drafts, rig, result.betas[0, 0])
+    result = yield from bodies.on_body(body, betas, result, 0)
+    drafts.on_landing(lambda: at_once(_posing(bpy.context.scene, rig, result, 0, body)))
+
+
+def _posing(
+    scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int, body: BodyArrays
+) -> Steps[None]:
     motion = yield from Motion.of(result, person, body, scene)
     rig.matrix_world = Matrix.Translation(motion.ground_world[0]) @ Matrix.Rotation(motion.heading[0], 4, "Z")
     hold(rig, (yield from motion.channels(rig)))
@@ -81,7 +99,7 @@ def draft_take(
     yield from between(0.3, 1, keys.writing(holder, motion.frames, channels))
     _key_visibility(holder, result.frames, result.present[person])
     yield None
-    touching = _touching(skin, body, result, person)
+    touching = _touching(skin, body, result.vertex_contact[person])
     yield None
 
     def play() -> None:
@@ -104,29 +122,67 @@ def is_in_place(rig: bpy.types.Object) -> bool:
     return bool((take := take_of(rig)) and take["sahmr_in_place"])
 
 
-def splice_take(context: bpy.types.Context, rig: bpy.types.Object, result: Result, span: tuple[int, int]) -> None:
-    """Blends the frames within `span` into a copy of the rig's action."""
-    result, body = at_once(bodies.for_rig(rig, result, 0))
-    span, skin = (max(span[0], int(result.frames[0])), min(span[1], int(result.frames[-1]))), skin_of(rig)
-    with editable.beneath_fixes(rig):
-        _splice(rig, at_once(Motion.of(result, 0, body, context.scene)), span, result.fps)
-    set_contacts(skin, body, _touching(skin, body, result, 0))
-    _drive_skin(rig, skin)
-    _mark_doubts(context.scene, rig, result, 0, span)
-    _remember(rig, result, 0)
-    context.scene.frame_set(context.scene.frame_current, subframe=context.scene.frame_subframe)
+def draft_splices(
+    drafts: Drafts,
+    rig: bpy.types.Object,
+    patches: list[tuple[Result, tuple[int, int]]],
+    note: Callable[[bpy.types.Object], Steps[None]],
+) -> Steps[None]:
+    """Blends the frames within each result's span into a copy of the rig's action. `note` gets what plays that copy."""
+    skin, scene, solved = drafts.need(skin_of(rig)), bpy.context.scene, []
+    for result, (first, last) in patches:
+        result, body = yield from between(0, 0.1, bodies.for_rig(rig, result, 0))
+        motion = yield from between(0, 0.1, Motion.of(result, 0, body, scene))
+        solved.append((result, motion, (max(first, int(result.frames[0])), min(last, int(result.frames[-1])))))
+    touching = _touching(skin, body, np.max([result.vertex_contact[0] for result, _, _ in solved], 0))
+    yield None
+
+    def splicing(holder: bpy.types.Object) -> Steps[None]:
+        for done, (result, motion, span) in enumerate(solved):
+            work = _splicing(rig, holder, motion, span, result.fps)
+            yield from between(done / len(solved), (done + 1) / len(solved), work)
+
+    def in_one_go() -> None:
+        with editable.beneath_fixes(rig):
+            if not (rig.animation_data and rig.animation_data.action):
+                raise RecoveryError(f"'{rig.name}' has its take in the NLA. Choose it in the Action Editor.")
+            compat.assign_action(rig, rig.animation_data.action.copy())
+            at_once(splicing(rig))
+        at_once(note(rig))
+
+    def finish() -> None:
+        set_contacts(skin, body, touching)
+        _drive_skin(rig, skin)
+        for result, _, span in solved:
+            _mark_doubts(scene, rig, result, 0, span)
+            _remember(rig, result, 0)
+
+    take = take_of(rig)
+    if take and take == rig.animation_data.action and not editable.key_count(rig) and copying.can_copy(rig):
+        # Blender reports no change to these.
+        drafts.rely_on(lambda: (corrections_of(scene, rig), take.sahmr_reference.camera))
+        holder = yield from between(0.1, 0.5, copying.draft_copy(drafts, rig))
+        yield from between(0.5, 0.9, splicing(holder))
+        yield from between(0.9, 1, note(holder))
+        drafts.on_landing(partial(compat.assign_action, rig, holder.animation_data.action))
+    else:
+        drafts.on_landing(in_one_go)
+    drafts.on_landing(finish)
 
 
-def _splice(rig: bpy.types.Object, motion: Motion, span: tuple[int, int], fps: float) -> None:
+def _splicing(
+    rig: bpy.types.Object, holder: bpy.types.Object, motion: Motion, span: tuple[int, int], fps: float
+) -> Steps[None]:
     first, last = span
     rows = (motion.frames >= first) & (motion.frames <= last)
-    channels = {path: values[rows] for path, values in at_once(motion.channels(rig)).items()}
-    if is_in_place(rig):
+    channels = yield from motion.channels(rig, holder.matrix_world)
+    channels = {path: values[rows] for path, values in channels.items()}
+    if is_in_place(holder):
         del channels[_TRAVEL]
+    yield None
 
-    start, end = (round(frame) for frame in rig.animation_data.action.curve_frame_range)
-    compat.assign_action(rig, rig.animation_data.action.copy())
-    visibility = compat.ensure_fcurve(rig, _VISIBLE)
+    start, end = (round(frame) for frame in holder.animation_data.action.curve_frame_range)
+    visibility = compat.ensure_fcurve(holder, _VISIBLE)
     frames = np.arange(min(start, first), max(end, last) + 1)
     was_seen = np.array([start <= frame <= end and visibility.evaluate(frame) > 0.5 for frame in frames.tolist()])
     inside = (frames >= first) & (frames <= last)
@@ -137,13 +193,14 @@ def _splice(rig: bpy.types.Object, motion: Motion, span: tuple[int, int], fps: f
         distance = np.minimum(distance, abs(motion.frames[rows] - neighbour))
     ramp = np.clip(distance / max(1, min(BLEND_S * fps, (last - first) / 2)), 0, 1)
     ramp[~np.isin(motion.frames[rows], frames[was_seen])] = 1
-    keys.splice(rig, motion.frames[rows], channels, ramp * ramp * (3 - 2 * ramp), span)
-    _key_visibility(rig, frames, np.where(inside, np.isin(frames, motion.frames), was_seen))
+    yield None
+    yield from keys.splicing(holder, motion.frames[rows], channels, ramp * ramp * (3 - 2 * ramp), span)
+    _key_visibility(holder, frames, np.where(inside, np.isin(frames, motion.frames), was_seen))
 
 
-def _touching(skin: bpy.types.Object, body: BodyArrays, result: Result, person: int) -> np.ndarray:
+def _touching(skin: bpy.types.Object, body: BodyArrays, vertex_contact: np.ndarray) -> np.ndarray:
     """The groups serve the rig's earlier actions too. What belongs to no region has no key to fade it."""
-    return np.maximum(result.vertex_contact[person], get_weights(skin, "contact")) * (body.regions >= 0)
+    return np.maximum(vertex_contact, get_weights(skin, "contact")) * (body.regions >= 0)
 
 
 def _remember(rig: bpy.types.Object, result: Result, person: int) -> None:

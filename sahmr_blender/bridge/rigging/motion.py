@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ...engine.body.arrays import BodyArrays
 from ...engine.body.skeleton import BODY_JOINTS, JOINTS, PARENTS
@@ -72,18 +73,19 @@ class Motion:
             frames, rotvecs, pelvis / unit, track[:, :3] / unit, heading, result.contact_strength[person, rows]
         )
 
-    def channels(self, rig: bpy.types.Object) -> Steps[Channels]:
-        """What puts the body in its place in the world, wherever the armature object now stands."""
+    def channels(self, rig: bpy.types.Object, T_world_rig: Matrix | None = None) -> Steps[Channels]:
+        """What puts the body in its place in the world, with the armature object there or where it now stands."""
+        T_world_rig = rig.matrix_world if T_world_rig is None else T_world_rig
         if missing := {"root", *JOINTS} - set(rig.data.bones.keys()):
             raise RecoveryError(f"'{rig.name}' has no bone '{min(missing)}'. Make another object active for a new rig.")
         bones = [rig.data.bones[name] for name in JOINTS]
         R_rig_bone = np.array([bone.matrix_local.to_3x3() for bone in bones])
 
-        T_rig_world = np.linalg.inv(np.array(rig.matrix_world))
+        T_rig_world = np.linalg.inv(np.array(T_world_rig))
         ground, pelvis = (
             p @ T_rig_world[:3, :3].T + T_rig_world[:3, 3] for p in (self.ground_world, self.pelvis_world)
         )
-        q_world_rig = np.array(rig.matrix_world.to_quaternion())
+        q_world_rig = np.array(T_world_rig.to_quaternion())
         q_world_root = quaternions.from_rotvec(self.heading[:, None] * (0, 0, 1))
         q_rig_root = quaternions.multiply(quaternions.inverse(q_world_rig), q_world_root)
 

@@ -59,23 +59,29 @@ def _link(context: bpy.types.Context, rig: bpy.types.Object, skin: bpy.types.Obj
         obj.local_view_set(context.space_data, True)
 
 
-def reshape(context: bpy.types.Context, rig: bpy.types.Object, body: BodyArrays, betas: np.ndarray) -> None:
-    """Fits a rig's bones and shape keys to another shape, and leaves it active. Call it in Object Mode."""
-    if np.allclose(betas, rig.sahmr.betas, atol=1e-4):
-        return
-    scale, skin = 1 / metres_per_unit(context.scene), skin_of(rig)
-    for obj in (rig, skin):
-        if obj.data.users > 1:  # A linked duplicate keeps its own shape.
-            obj.data = obj.data.copy()
+def draft_reshape(
+    drafts: Drafts, rig: bpy.types.Object, body: BodyArrays, before: np.ndarray, betas: np.ndarray
+) -> Steps[None]:
+    """On landing, fits a rig's bones and shape keys to another shape, and leaves it active."""
+    scale, skin = 1 / metres_per_unit(bpy.context.scene), drafts.need(skin_of(rig))
     shaped, joints, origin = _at_rest(body, betas)
-    shift = (_at_rest(body, np.array(rig.sahmr.betas))[2] - origin) * scale
-    skin.data.transform(Matrix.Translation(shift), shape_keys=True)
-    for index, beta in enumerate(betas):
-        skin.data.shape_keys.key_blocks[f"Shape{index:03}"].value = beta
-    rig.sahmr.betas = betas
-    rig.hide_set(False)
-    activate(context, rig)
-    _add_bones(rig, (joints - origin) * scale, (shaped - origin) * scale, body.weights)
+    yield None
+    shift = (_at_rest(body, before)[2] - origin) * scale
+    yield None
+
+    def reshape() -> None:
+        for obj in (rig, skin):
+            if obj.data.users > 1:  # A linked duplicate keeps its own shape.
+                obj.data = obj.data.copy()
+        rig.hide_set(False)
+        activate(bpy.context, rig)
+        with sampling.alone(rig) as single, single.active():  # Or each change of mode would evaluate the mesh.
+            _add_bones(rig, (joints - origin) * scale, (shaped - origin) * scale, body.weights)
+        skin.data.transform(Matrix.Translation(shift), shape_keys=True)
+        for index, beta in enumerate(betas):
+            skin.data.shape_keys.key_blocks[f"Shape{index:03}"].value = beta
+
+    drafts.on_landing(reshape)
 
 
 def _at_rest(body: BodyArrays, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

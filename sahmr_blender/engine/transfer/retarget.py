@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..body.skeleton import JOINTS, REGIONS
-from ..steps import Steps, between
+from ..steps import Steps, between, in_pieces
 from . import planting, timing
 from .figure import FRAMES_A_STEP, HIPS, JOINT, Figure, Poses, below
 from .likeness import alignment
@@ -174,11 +174,7 @@ def _goal(
 
 
 def _by_frames(count: int, work: Callable[[slice], np.ndarray], size: int = FRAMES_A_STEP) -> Steps[np.ndarray]:
-    pieces = []
-    for start in range(0, count, size):
-        pieces.append(work(slice(start, start + size)))
-        yield None
-    return np.concatenate(pieces)
+    return np.concatenate((yield from between(0, 0, in_pieces(count, size, work))))
 
 
 def _drawn_in(lines: np.ndarray, length: float) -> np.ndarray:
