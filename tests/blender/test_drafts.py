@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.speed.takes import repeated
 from sahmr_blender.bridge import compat, drafts, recovery, tasks
-from sahmr_blender.bridge.adjusting import correcting, remembering, solving_again
+from sahmr_blender.bridge.adjusting import correcting, remembering, solving_again, stash
 from sahmr_blender.bridge.adjusting.reference import reference_of, take_of
 from sahmr_blender.bridge.joining import joined
 from sahmr_blender.bridge.reading.shot import Shot
@@ -167,7 +167,7 @@ def everything(rig):
         "curves": curves,
         "action": take and (take.use_frame_range, take.frame_range[:], take.get("mine"), take["sahmr_in_place"]),
         "known": (settings(known), [settings(each) for each in known.corrections]),
-        "stashes": [settings(each) for each in (known.seen, known.marks, known.solved)],
+        "stashes": [(settings(each), [piece.text for piece in each.rest]) for each in (known.seen, known.marks)],
     }
 
 
@@ -253,7 +253,8 @@ def test_what_the_artist_adds_to_a_take_while_it_is_copied_is_kept(again, edit):
     assert_spliced()
 
 
-def test_a_copy_in_steps_is_the_same_as_blenders(land):
+def test_a_copy_in_steps_loses_nothing(land, monkeypatch):
+    monkeypatch.setattr(stash, "_BYTES_A_PIECE", 5000)
     tasks.finish(land(take(20)))
     rig = bpy.context.object
     action, curve = take_of(rig), compat.fcurves(rig)[5]
@@ -263,12 +264,14 @@ def test_a_copy_in_steps_is_the_same_as_blenders(land):
     key = curve.keyframe_points[0]
     key.interpolation, key.back, key.type = "BACK", 3, "EXTREME"
     before = everything(rig)
-    assert copying.can_copy(rig)
+    assert copying.can_copy(rig) and len(reference_of(rig).seen.rest) > 3
 
     def copy(draft):
         return (yield from copying.draft_copy(draft, rig)).animation_data.action
 
     compat.assign_action(rig, drafts.landed(copy))
+    stash._opened.clear()
+    np.testing.assert_equal(correcting.seen_by(rig)[1], take(20).landmarks[0])
     assert take_of(rig) != action
     np.testing.assert_equal(everything(rig), before)
 

@@ -44,11 +44,16 @@ def redraw(self: Any, context: bpy.types.Context) -> None:
         area.tag_redraw()
 
 
+class Piece(bpy.types.PropertyGroup):
+    text: StringProperty()
+
+
 class Stash(bpy.types.PropertyGroup):
     """Arrays, which `stash.py` reads and writes."""
 
     digest: StringProperty()
     parcel: StringProperty()
+    rest: CollectionProperty(description="What follows `parcel`. One long text is slow to read and write", type=Piece)
 
 
 class Correction(bpy.types.PropertyGroup):
@@ -105,7 +110,7 @@ def reference_of(rig: bpy.types.Object) -> Reference:
     return (take_of(rig) or rig).sahmr_reference
 
 
-CLASSES = (Stash, Correction, Reference, Display)
+CLASSES = (Piece, Stash, Correction, Reference, Display)
 
 
 def register() -> None:

@@ -19,6 +19,8 @@ from .reference import reference_of, take_of
 MARK_COLUMNS = 8
 """A mark is a frame, a point, a normal and a region."""
 _FRAMES_A_STEP = 1000
+_Seen = tuple[np.ndarray, np.ndarray]
+"""Frames, and the landmarks on them."""
 
 
 def remember(shot: Shot, result: Result, rig: bpy.types.Object, person: int) -> Steps[None]:
@@ -31,14 +33,23 @@ def remember(shot: Shot, result: Result, rig: bpy.types.Object, person: int) -> 
     same_camera, reference.camera = reference.camera == camera, camera
     with suppress(RecoveryError):  # The picture may have been taken away meanwhile, which must not cost the result.
         reference.picture = backdrop_of(bpy.context.scene, camera).source
-    if same_camera and (seen := (yield from stash.getting(reference.seen))):
+    if same_camera and (seen := (yield from stash.getting(lambda: reference.seen))):
         yield None
         # Fresh landmarks have the drags in them already, and removing a drag must still take it back.
         order = -1 if any(each.kind == "LANDMARK" for each in reference.corrections) else 1
-        frames, rows = np.unique(np.concatenate([frames, seen[0]][::order]), return_index=True)
-        landmarks = np.concatenate([landmarks, seen[1]][::order])[rows]
-        yield None
+        frames, landmarks = yield from _overlaid(*[seen, (frames, landmarks)][::order])
     yield from stash.putting(reference.seen, (frames, landmarks.astype(np.float32, copy=False)))
+
+
+def _overlaid(under: _Seen, over: _Seen) -> Steps[_Seen]:
+    frames = np.union1d(under[0], over[0])
+    landmarks = np.empty((len(frames), *over[1].shape[1:]), np.float32)
+    for its_frames, its_landmarks in (under, over):
+        for start in range(0, len(its_frames), _FRAMES_A_STEP):
+            some = slice(start, start + _FRAMES_A_STEP)
+            landmarks[np.searchsorted(frames, its_frames[some])] = its_landmarks[some]
+            yield None
+    return frames, landmarks
 
 
 def keep_marks(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, person: int = 0) -> None:
@@ -57,7 +68,7 @@ def marking(scene: bpy.types.Scene, rig: bpy.types.Object, result: Result, perso
         return _moved(found, rig.matrix_world.inverted()).astype(np.float32)
 
     if take_of(rig) and _stands_as_marked(rig):
-        earlier = yield from stash.getting(reference.marks)
+        earlier = yield from stash.getting(lambda: reference.marks)
         yield None
         marks = [earlier[~np.isin(earlier[:, 0], result.frames)]]
     if result.marks is not None and not (take_of(rig) and landing.is_in_place(rig)):

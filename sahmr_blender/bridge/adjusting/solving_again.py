@@ -30,7 +30,7 @@ def solve_again(rig: bpy.types.Object) -> Task[Report]:
     """It goes round again for corrections that were made while it ran."""
     place, rig_ref, solved = Workplace(), Ref(rig), None
     recovery.check_rig(rig)
-    yield from sliced("Reading the take", stash.getting(reference_of(rig).seen))
+    yield from sliced("Reading the take", stash.getting(lambda: reference_of(rig_ref.get()).seen))
     while (corrections := correcting.corrections_of(place.scene.get(), rig_ref.get())) != solved:
         solve = _solve_take if take_of(rig_ref.get()) else _solve_photo
         report = yield from solve(rig_ref, corrections, place)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+from collections.abc import Callable
 from typing import Any
 
 from ...engine import parcel
@@ -10,8 +11,7 @@ from ...engine.steps import Steps, at_once, in_pieces
 from .reference import Stash
 
 _KEPT = 64
-_BYTES_A_STEP = 3 * 2**19
-"""Base64 is written in threes and read in fours."""
+_BYTES_A_PIECE = 3 * 2**19
 _opened: dict[str, Any] = {}
 """By digest, since overlays ask on every redraw."""
 
@@ -27,31 +27,35 @@ def putting(stash: Stash, value: Any) -> Steps[None]:
     yield None
     data = file.getbuffer()
 
-    def encoded(some: slice) -> str:
+    def store(some: slice) -> None:
         digest.update(data[some])
-        return base64.b64encode(data[some]).decode()
+        if some.start:
+            stash.rest.add().text = base64.b64encode(data[some]).decode()
+        else:
+            stash.parcel = base64.b64encode(data[some]).decode()
 
-    text = "".join((yield from in_pieces(len(data), _BYTES_A_STEP, encoded)))
-    yield None
-    stash.parcel, stash.digest = text, digest.hexdigest()
-    yield None
+    stash.rest.clear()
+    yield from in_pieces(len(data), _BYTES_A_PIECE, store)
+    stash.digest = digest.hexdigest()
 
 
 def get(stash: Stash) -> Any:
     """What was put there, or None. Do not change it."""
-    return at_once(getting(stash))
+    return at_once(getting(lambda: stash))
 
 
-def getting(stash: Stash) -> Steps[Any]:
-    """`get` in steps. Only the first reads the stash, so it may be the user's."""
-    if not (digest := stash.digest):
-        return None
-    if digest not in _opened:
-        text, file = stash.parcel, io.BytesIO()
-        yield None
-        yield from in_pieces(len(text), _BYTES_A_STEP, lambda some: file.write(base64.b64decode(text[some])))
-        file.seek(0)
-        if len(_opened) == _KEPT:
-            del _opened[next(iter(_opened))]
-        _opened[digest] = parcel.load(file)
-    return _opened[digest]
+def getting(find: Callable[[], Stash]) -> Steps[Any]:
+    """`get` in steps. It finds the stash anew after each pause, so that may be the user's."""
+    while (digest := find().digest) and digest not in _opened:
+        file = io.BytesIO()
+        for index in range(-1, len(find().rest)):
+            file.write(base64.b64decode(find().parcel if index < 0 else find().rest[index].text))
+            yield None
+            if find().digest != digest:
+                break
+        else:
+            file.seek(0)
+            if len(_opened) == _KEPT:
+                del _opened[next(iter(_opened))]
+            _opened[digest] = parcel.load(file)
+    return _opened.get(digest)

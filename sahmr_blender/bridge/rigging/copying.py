@@ -56,7 +56,7 @@ def _copy(source: bpy.types.bpy_struct, target: bpy.types.bpy_struct, names: tup
 
 
 def _copying_declared(source: bpy.types.bpy_struct, target: bpy.types.bpy_struct, name: str) -> Steps[None]:
-    """A property that an add-on has declared. It pauses for text, which a stash has much of, but not within a list."""
+    """A property that an add-on declares. No item of a list is held over a pause, since adding one moves them."""
     if not source.is_property_set(name):
         return
     value = getattr(source, name)
@@ -64,11 +64,10 @@ def _copying_declared(source: bpy.types.bpy_struct, target: bpy.types.bpy_struct
         for each in value.bl_rna.properties.keys()[1:]:  # The first is `rna_type`.
             yield from _copying_declared(value, getattr(target, name), each)
     elif isinstance(value, bpy.types.bpy_prop_collection):
-        for item in value:
-            twin = getattr(target, name).add()
+        for index in range(len(value)):
+            item, twin = value[index], getattr(target, name).add()
             for each in item.bl_rna.properties.keys()[1:]:
                 at_once(_copying_declared(item, twin, each))
-    elif not source.is_property_readonly(name):
-        if isinstance(value, str):
             yield None
+    elif not source.is_property_readonly(name):
         setattr(target, name, value)

@@ -174,7 +174,7 @@ def _splicing(
     rig: bpy.types.Object, holder: bpy.types.Object, motion: Motion, span: tuple[int, int], fps: float
 ) -> Steps[None]:
     first, last = span
-    rows = (motion.frames >= first) & (motion.frames <= last)
+    rows = slice(*np.searchsorted(motion.frames, [first, last + 1]))
     channels = yield from motion.channels(rig, holder.matrix_world)
     channels = {path: values[rows] for path, values in channels.items()}
     if is_in_place(holder):
@@ -188,7 +188,7 @@ def _splicing(
     inside = (frames >= first) & (frames <= last)
 
     # Fade only towards a neighbour that has a body.
-    distance = np.full(rows.sum(), np.inf)
+    distance = np.full(rows.stop - rows.start, np.inf)
     for neighbour in np.intersect1d([first - 1, last + 1], frames[was_seen]):
         distance = np.minimum(distance, abs(motion.frames[rows] - neighbour))
     ramp = np.clip(distance / max(1, min(BLEND_S * fps, (last - first) / 2)), 0, 1)
