@@ -254,7 +254,7 @@ def test_what_the_artist_adds_to_a_take_while_it_is_copied_is_kept(again, edit):
 
 
 def test_a_copy_in_steps_loses_nothing(land, monkeypatch):
-    monkeypatch.setattr(stash, "_BYTES_A_PIECE", 5000)
+    monkeypatch.setattr(stash, "_BYTES_A_PIECE", 1000)
     tasks.finish(land(take(20)))
     rig = bpy.context.object
     action, curve = take_of(rig), compat.fcurves(rig)[5]
@@ -263,7 +263,7 @@ def test_a_copy_in_steps_loses_nothing(land, monkeypatch):
     curve.mute, curve.extrapolation, curve.group.lock = True, "LINEAR", True
     key = curve.keyframe_points[0]
     key.interpolation, key.back, key.type = "BACK", 3, "EXTREME"
-    before = everything(rig)
+    before, marks = everything(rig), remembering.marks_of(rig)
     assert copying.can_copy(rig) and len(reference_of(rig).seen.rest) > 3
 
     def copy(draft):
@@ -272,7 +272,8 @@ def test_a_copy_in_steps_loses_nothing(land, monkeypatch):
     compat.assign_action(rig, drafts.landed(copy))
     stash._opened.clear()
     np.testing.assert_equal(correcting.seen_by(rig)[1], take(20).landmarks[0])
-    assert take_of(rig) != action
+    assert take_of(rig) != action and len(reference_of(rig).marks.rest)
+    assert np.array_equal(remembering.marks_of(rig), marks) and len(marks) == np.isfinite(take(20).marks[..., 0]).sum()
     np.testing.assert_equal(everything(rig), before)
 
 

@@ -53,7 +53,9 @@ class Stash(bpy.types.PropertyGroup):
 
     digest: StringProperty()
     parcel: StringProperty()
-    rest: CollectionProperty(description="What follows `parcel`. One long text is slow to read and write", type=Piece)
+    rest: CollectionProperty(
+        description="Parcels of further rows, since a long one is slow to read and write", type=Piece
+    )
 
 
 class Correction(bpy.types.PropertyGroup):
