@@ -18,6 +18,7 @@ from sahmr_blender.engine.eyes.blazepose import blazepose
 from sahmr_blender.engine.eyes.crops import cut, to_crop
 from sahmr_blender.engine.networks.pipeline import CPU, Networks
 from sahmr_blender.engine.networks.sight import MAIN
+from sahmr_blender.engine.networks.soundings import Soundings
 from sahmr_blender.engine.recovery.observed import Observed
 from sahmr_blender.engine.scene.scene import Scene
 from sahmr_blender.engine.scene.site import Site
@@ -34,7 +35,7 @@ def lifter_errors(study: Study) -> tuple[Tensor, Tensor, Tensor]:
     """Errors (n, 12, 3) about the root at the true stature, the directions of view, and what the lifter knew."""
     body = free_model()[0]
     sight = Observed.of(study.sightings, study.camera, Site(Scene.ground(), np.zeros(3))).sight()
-    lifted = Networks.shipped(CPU).lift(sight)
+    lifted = Networks.shipped(CPU).lift(sight, Soundings.none(len(sight.size)))
     truth = body.pose(torch.from_numpy(study.rotations), torch.from_numpy(study.betas), torch.zeros(3))
     first = lifted.estimate.scaled(stature_m(truth.betas[:, 0]) / lifted.estimate.stature_m)
     found = first.posed(body.joint_basis).joints - first.pelvis[:, None]

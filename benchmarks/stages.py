@@ -35,7 +35,9 @@ from .synthetic.rooms import Room
 
 ROOTS = ("Initial root", "Refined root", "Final root")
 BODY = ("Photos", *ROOTS, "g_mpjpe", "mpjpe", "pa_mpjpe")
-CONTACTS = tuple(f"{what} {measure}" for what in ("Voxel", "Skin", "Region") for measure in ("precision", "recall"))
+CONTACTS = tuple(
+    f"{what} {measure}" for what in ("Voter", "Voxel", "Skin", "Region") for measure in ("precision", "recall")
+)
 
 
 @dataclass(frozen=True)
@@ -116,9 +118,14 @@ def _trial(networks: Networks, photo: Photo) -> Trial:
     if voted:
         points, classes = (part.cpu() for part in voted[-1])
         voxels = site.to_world(points @ observed.sight().R_world_view[0].T + observed.eyes)
-        from_body = cKDTree(photo.mesh[free_body().regions >= 0]).query(voxels, distance_upper_bound=NEAR_M)[0]
-        contacts["Voxel"] = np.stack([classes.argmax(1).numpy() > 0, np.isfinite(from_body)])
+        truly = _near_regions(voxels, photo.mesh)
+        contacts["Voter"] = np.stack([classes.argmax(1).numpy() > 0, truly])
+        contacts["Voxel"] = np.stack([_near_regions(voxels, site.to_world(body.vertices(guess.posed())[0])), truly])
     return figures, contacts
+
+
+def _near_regions(points: np.ndarray, mesh: np.ndarray) -> np.ndarray:
+    return np.isfinite(cKDTree(mesh[free_body().regions >= 0]).query(points, distance_upper_bound=NEAR_M)[0])
 
 
 def _summary(trials: list[Trial]) -> Figures:

@@ -68,11 +68,20 @@ class Boxes:
 
     def blocks(self, eye: Tensor, points: Tensor) -> Tensor:
         """(n, m, k) whether each box hides each point from `eye` (n, 3)."""
-        start = self._local(eye[:, None])
-        step = self._local(points) - start
-        middle, reach = -start / step, (self.half[..., None] - self.sink[..., None, None] - 0.01) / step.abs()
-        enter, leave = (middle - reach).amax(2), (middle + reach).amin(2)
+        enter, leave = self._crossings(eye[:, None], points - eye[:, None], self.half - self.sink[..., None] - 0.01)
         return (enter < leave) & (enter < 1) & (leave > 0) & self.present[..., None]
+
+    def cast(self, origins: Tensor, directions: Tensor, from_inside: Tensor) -> Tensor:
+        """(n, k) how far rays go. In the sets that are not seen `from_inside` (n,), they leave a box freely."""
+        enter, leave = self._crossings(origins, directions, self.half)
+        lengths = enter.where((enter > 0) | ~from_inside[:, None, None], leave)
+        return lengths.where((enter < leave) & (lengths > 0) & self.present[..., None], torch.inf).amin(1)
+
+    def _crossings(self, origins: Tensor, steps: Tensor, half: Tensor) -> tuple[Tensor, Tensor]:
+        """(n, m, k) after how many steps each line enters and leaves each box."""
+        pace = (self.axes.mT.flatten(1, 2) @ steps.mT).unflatten(1, (-1, 3)).add_(1e-9).reciprocal_()
+        middle, reach = -self._local(origins) * pace, pace.abs_().mul_(half[..., None])
+        return (middle - reach).amax(2), middle.add_(reach).amin(2)
 
     def mesh(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """One set's vertices and triangles."""

@@ -1,5 +1,6 @@
 """What a 2D model gets wrong. The errors on rendered figures are a floor, so these are larger."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from torch import Tensor
 
 from sahmr_blender.engine.body.model import Posed
 from sahmr_blender.engine.body.skeleton import JOINTS, mirror_order
+from sahmr_blender.engine.body.stature import STATURE_M, stature_m
 from sahmr_blender.engine.eyes.sightings import LANDMARKS
-from sahmr_blender.engine.networks.sight import landmarks_named
+from sahmr_blender.engine.networks.sight import TORSO, landmarks_named
 
 from .chance import coin, either, log_uniform, normal, uniform
+from .views import Views, aimed
 
 STUDY_FILE = Path(__file__).with_name("landmark_noise.npz")
 COUNT = len(LANDMARKS)
@@ -36,6 +39,30 @@ OWN_M = torch.full((COUNT,), 0.009).index_fill(0, torch.tensor(FACE), 0.006)
 PIECE_M = torch.tensor([0.008, 0.013, 0.013, 0.011, 0.011, 0.013, 0.013, 0.016, 0.016, 0.016, 0.016, 0.016, 0.016])
 
 
+@dataclass(frozen=True)
+class Seen:
+    """What the 2D model says of n people's 33 landmarks."""
+
+    points: Tensor
+    """(n, 33, 3) in the world, somewhere on each ray."""
+    depth_m: Tensor
+    visibility: Tensor
+    known: Tensor
+
+
+def modelled(views: Views) -> Seen:
+    landmarks, posed, cut_off = views.landmarks, views.posed, views.cut_off
+    count, size = len(landmarks), stature_m(posed.betas[:, 0]) / STATURE_M
+    covered = _behind_the_body(landmarks, posed.joints, views.eye, size)
+    points, visibility = _found(as_defined(landmarks, posed, size), covered, views.hidden | cut_off, size)
+    R_world_aim = aimed(landmarks[:, TORSO].mean(1) - views.eye)
+    facing = (posed.turns[:, JOINTS.index("pelvis"), None, :, 2] @ R_world_aim)[:, 0]
+    depth = _guessed_depth(landmarks @ R_world_aim, facing[:, [0, 2, 1]] * torch.tensor([1, -1, 1]), size)
+    # Some of what the frame cuts off is drawn inside it.
+    known = ~(cut_off & (coin(0.75, count, 1) | coin(0.5, *cut_off.shape))) & ~(views.hidden & coin(0.25, count, 1))
+    return Seen(points, depth, visibility, known)
+
+
 def as_defined(landmarks: Tensor, posed: Posed, size: Tensor) -> Tensor:
     """Landmarks moved as clothes, build and the 2D model's own habits move them: alike on both sides."""
     count = len(landmarks)
@@ -54,7 +81,7 @@ def as_defined(landmarks: Tensor, posed: Posed, size: Tensor) -> Tensor:
     return moved
 
 
-def behind_the_body(landmarks: Tensor, joints: Tensor, eye: Tensor, size: Tensor) -> Tensor:
+def _behind_the_body(landmarks: Tensor, joints: Tensor, eye: Tensor, size: Tensor) -> Tensor:
     """(n, 33) from 0 to 1, how surely the trunk or a leg is in front of each limb landmark."""
     at = {name: joints[:, JOINTS.index(name)] for name in ("pelvis", "spine3", "neck")}
     knees = joints[:, [JOINTS.index("left_knee"), JOINTS.index("right_knee")]]
@@ -68,7 +95,7 @@ def behind_the_body(landmarks: Tensor, joints: Tensor, eye: Tensor, size: Tensor
     return covered.amax(-1) * LIMBS.sum(0)
 
 
-def found(landmarks: Tensor, covered: Tensor, hidden: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+def _found(landmarks: Tensor, covered: Tensor, hidden: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
     """Where the 2D model puts landmarks that are `covered` by the body or `hidden` by the set, and their visibility."""
     count = len(landmarks)
     trouble = torch.maximum(0.3 * covered, hidden.float())
@@ -110,7 +137,7 @@ def _depth_model() -> tuple[Tensor, Tensor, Tensor]:
     return torch.tensor(gain).float(), torch.tensor(bias).float(), torch.tensor(root).float()
 
 
-def guessed_depth(landmarks_aim: Tensor, facing_camera: Tensor, size: Tensor) -> Tensor:
+def _guessed_depth(landmarks_aim: Tensor, facing_camera: Tensor, size: Tensor) -> Tensor:
     """The 2D model's depth for landmarks (n, 33, 3) given with X right, Y away and Z up. Some samples get none."""
     count = len(size)
     gain, bias, root = _depth_model()

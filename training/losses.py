@@ -31,7 +31,8 @@ def body_losses(estimate: Estimate, posed: Posed, truth: Posed, pad_gaps: Tensor
     distance = truth.joints[:, 0].norm(dim=-1)
     range_ratio = posed.joints[:, 0].norm(dim=-1) / distance
     across = (normalize(posed.joints, dim=-1) - normalize(truth.joints, dim=-1)).norm(dim=-1) * distance[:, None]
-    missed = torch.cat([range_ratio.log().abs()[:, None], relative[:, 1:]], 1).detach()
+    own_range_error = (estimate.pelvis.norm(dim=-1) / distance).log().abs()
+    missed = torch.cat([own_range_error[:, None], relative[:, 1:]], 1).detach()
     return {
         "joints": (relative * weights).mean(),
         "across": (across * weights).mean(),

@@ -20,12 +20,11 @@ from .chance import coin, either, log_uniform, normal, uniform
 from .lifter_task import shot_batches
 from .loop import Task
 from .losses import body_losses, touch_labels
-from .scans import as_scanned
-from .shots import Shots
+from .shots import Shares, Shots
 
 BATCH = 512
-SIZED = 0.35
-"""The share of samples whose stature is known, as in a take."""
+SHARES = Shares(known_stature=0.35)
+"""The stature is known in a take."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,10 @@ def voted(shots: Shots, first: Estimate) -> Estimate:
     prior = 1 / 0.08**2
     error = ((held * heights * missed).sum(1) - prior * true_factor.log()) / ((held * heights.square()).sum(1) + prior)
     error = error.clamp(-0.5, 0.5) + log_uniform(0.003, 0.03, count) * torch.randn(count)
-    error = error + coin(0.06, count) * normal(0.1, count)
+    # A voter in doubt stays near the first body's own range.
+    error = error.lerp(-true_factor.log(), coin(0.2, count) * torch.rand(count)) + coin(0.04, count) * normal(
+        0.1, count
+    )
     placed = first.scaled(true_factor * error.exp())
     return replace(placed, pelvis=placed.pelvis + normal(0.006, count, 3))
 
@@ -85,8 +87,7 @@ def contacts_near(points: Tensor, gaps: Tensor, nearest: Nearest) -> Contacts:
 def corrupted(shots: Shots, lifted: Lifted) -> Clues:
     body, skin = free_model()
     count, first, nearest = len(shots.eye), lifted.estimate, nearest_in(shots)
-    sized = coin(SIZED, count)
-    stature = stature_m(shots.truth.betas[:, 0]) * (log_uniform(0.005, 0.035, count) * torch.randn(count)).exp()
+    sized, stature = shots.told_stature_m > 0, shots.told_stature_m
     options = vars(first.scaled(stature / first.stature_m)).values(), vars(voted(shots, first)).values()
     placed = Estimate(*(either(sized, *pair) for pair in zip(*options, strict=True)))
     points = skin.points(placed.posed(body.joint_basis))
@@ -97,10 +98,10 @@ def corrupted(shots: Shots, lifted: Lifted) -> Clues:
     return Clues.of(shots.sight, lifted, placed, contacts_near(points, gaps, nearest), nearest, sized)
 
 
-def lessons(clues: Callable[[Shots, Lifted], Clues] = corrupted, held_out: bool = False) -> Iterator[Lesson]:
+def lessons(clues: Callable[[Shots, Lifted], Clues] = corrupted, shares: Shares = SHARES) -> Iterator[Lesson]:
     lifter = shipped(Lifter, torch.device("cpu"))
-    for shots in shot_batches(BATCH, held_out=held_out):
-        yield Lesson(clues(replace(shots, boxes=as_scanned(shots.boxes)), lifter(shots.sight)), shots.truth, shots.gaps)
+    for shots in shot_batches(BATCH, shares):
+        yield Lesson(clues(shots, shots.lifted_by(lifter)), shots.truth, shots.gaps)
 
 
 def losses(refiner: Refiner, lesson: Lesson) -> dict[str, Tensor]:
@@ -130,7 +131,7 @@ TASK = Task(
         "joints": 1, "across": 0.5, "range": 0.6, "global": 0.25, "turns": 0.1, "shape": 0.01, "stature": 0.2,
         "spread": 0.005, "touching": 0.05, "near": 0.04, "skin": 0.04, "places": 0.03,
     },
-    steps=3000,
+    steps=4500,
     learning_rate=2e-3,
     bulk=lambda refiner: [
         refiner.embed, *refiner.stem, refiner.to_tokens, refiner.scene_stream, *refiner.cross, *refiner.body_stream

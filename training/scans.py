@@ -1,7 +1,5 @@
 """Box sets as a scanner would give them."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -9,24 +7,10 @@ from torch.nn.functional import normalize
 from sahmr_blender.engine.batches import take
 from sahmr_blender.engine.scene.sampling import from_triangles
 
-from .boxes import Boxes
 from .chance import coin, log_uniform, normal, uniform
 from .shots import Shots
 
 SPACING_M = 0.04
-
-
-def as_scanned(boxes: Boxes) -> Boxes:
-    """Some furniture has been moved since the scan, or was never in it. The floor is a little off too."""
-    count, pieces = boxes.present.shape
-    furniture = torch.arange(pieces) > 0
-    moved = (
-        (coin(0.04, count, pieces) & furniture)[..., None]
-        * torch.randn(count, pieces, 3)
-        * torch.tensor([0.25, 0.25, 0])
-    )
-    off = log_uniform(0.002, 0.015, count, 1, 1) * torch.randn(count, pieces, 3)
-    return replace(boxes, centre=boxes.centre + moved + off).without(coin(0.03, count, pieces) & furniture)
 
 
 def scan(shots: Shots, row: int, anchors_view: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,30 +1,33 @@
-"""Random cameras on stages, and the landmarks that they would give."""
+"""What the networks are given for people on stages: faulty landmarks, and a set as it was scanned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import roma
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sahmr_blender.engine.body.landmarks import landmark_markers
+from sahmr_blender.engine.batches import stack_rows, take
 from sahmr_blender.engine.body.model import Posed
-from sahmr_blender.engine.body.skeleton import JOINTS
-from sahmr_blender.engine.body.stature import STATURE_M, stature_m
-from sahmr_blender.engine.networks.sight import TORSO, Sight, landmarks_named
+from sahmr_blender.engine.body.stature import stature_m
+from sahmr_blender.engine.networks.lifter import Lifted, Lifter
+from sahmr_blender.engine.networks.sight import TORSO, Sight
+from sahmr_blender.engine.networks.soundings import Cast, Soundings
 
 from . import landmark_noise
 from .boxes import Boxes
-from .chance import coin, either, log_uniform, normal, turn, uniform
+from .chance import coin, either, log_uniform, normal, uniform
+from .error_bank import borrowed
 from .stages import Stages
-
-UP = torch.tensor([0.0, 0, 1])
-UPPER_BODY = landmarks_named("nose", "shoulder")
+from .views import UP, UPPER_BODY, Views, aimed, random_views
 
 
 @dataclass(frozen=True)
 class Shots:
     sight: Sight
+    soundings: Soundings
+    told_stature_m: Tensor
+    """(n,) roughly right, or 0 where it is unknown."""
     truth: Posed
     """In the view frame."""
     up: Tensor
@@ -32,91 +35,79 @@ class Shots:
     eye: Tensor
     """(n, 3) in the world."""
     boxes: Boxes
-    """In the world."""
+    """As scanned, in the world."""
     gaps: Tensor
     """(n, skin points)"""
+
+    def lifted_by(self, lifter: Lifter) -> Lifted:
+        return lifter(self.sight, self.soundings, self.told_stature_m)
 
     def to_world(self, points_view: Tensor) -> Tensor:
         return points_view @ self.sight.R_world_view.mT + self.eye[:, None]
 
 
-def random_eyes(target: Tensor) -> Tensor:
-    """Mostly at the heights of hands and tripods; the rest from the floor to overhead."""
-    count = len(target)
-    distance = torch.where(coin(0.75, count), log_uniform(2.0, 6.0, count), log_uniform(1.3, 16.0, count))
-    held = ((uniform(0.6, 2.1, count) - target[:, 2]) / distance).clamp(-0.9, 0.9).asin()
-    pitch = torch.where(coin(0.55, count), held, (normal(0.42, count) + 0.25).clamp(-0.6, 1.5))
-    azimuth = torch.where(coin(0.65, count), uniform(0, 2 * torch.pi, count), normal(0.9, count))
-    eye = target + distance[:, None] * torch.stack(
-        [pitch.cos() * azimuth.sin(), -pitch.cos() * azimuth.cos(), pitch.sin()], 1
-    )
-    eye[:, 2] = torch.maximum(eye[:, 2], uniform(0.1, 0.4, count))
-    return eye
+@dataclass(frozen=True)
+class Shares:
+    """Of the shots."""
+
+    unknown_gravity: float = 0.0
+    no_set: float = 0.0
+    known_stature: float = 0.0
+    borrowed_errors: float = 0.65
+    """From the bank. The others are modelled, so as not to trust renders too far."""
 
 
-def shoot(stages: Stages, unknown_gravity: float = 0.0) -> Shots:
-    """`unknown_gravity` is the share of shots whose camera has no known tilt."""
-    count, posed = len(stages), stages.posed()
-    size = stature_m(stages.betas[:, 0]) / STATURE_M
-    landmarks = landmark_markers()(posed)
-    eye = random_eyes(landmarks[:, TORSO].mean(1))
-    boxes = Boxes.side_by_side([stages.boxes, _screen(eye, posed.joints)])
-    blocks = boxes.blocks(eye, landmarks)
-    # Nobody photographs a person through a wall.
-    in_the_way = blocks[..., UPPER_BODY].sum(-1) > 1
-    in_the_way &= boxes.distances(posed.joints).amin(-1) > 0.2
-    hidden = (blocks & ~in_the_way[..., None])[:, 1:].any(1)
-    cut_off = ~_in_frame(normalize(landmarks - eye[:, None], dim=-1) @ _aimed(landmarks[:, TORSO].mean(1) - eye))
-    cut_off[:, UPPER_BODY] = False
-    covered = landmark_noise.behind_the_body(landmarks, posed.joints, eye, size)
-    seen, visibility = landmark_noise.found(
-        landmark_noise.as_defined(landmarks, posed, size), covered, hidden | cut_off, size
-    )
-
+def shoot(stages: Stages, shares: Shares) -> Shots:
+    count, views = len(stages), random_views(stages)
+    seen, eye = _seen(views, shares.borrowed_errors), views.eye
     miscalibration = roma.rotvec_to_rotmat(log_uniform(0.0005, 0.006, count, 1) * torch.randn(count, 3))
-    rays = normalize(seen - eye[:, None], dim=-1) @ miscalibration
-    R_world_aim = _aimed(rays[:, TORSO].mean(1))
-    # Some of what the frame cuts off is drawn inside it, and the set does not always tell what it hides.
-    known = ~(cut_off & (coin(0.75, count, 1) | coin(0.5, *cut_off.shape))) & ~(hidden & coin(0.4, count, 1))
-    known[:, UPPER_BODY] = True
-    facing = (posed.turns[:, JOINTS.index("pelvis"), None, :, 2] @ R_world_aim)[:, 0]
-    depth = landmark_noise.guessed_depth(landmarks @ R_world_aim, facing[:, [0, 2, 1]] * torch.tensor([1, -1, 1]), size)
+    rays = normalize(seen.points - eye[:, None], dim=-1) @ miscalibration
+    known = seen.known.index_fill(1, torch.tensor(UPPER_BODY), True)
 
-    level = ~coin(unknown_gravity, count)
-    up = either(
-        level, UP.expand(count, 3), normalize(R_world_aim[..., 2] + normal(0.08, count, 1) * R_world_aim[..., 0])
-    )
-    sight = Sight.of(rays, known, visibility, depth, up, level)
+    level, R_world_aim = ~coin(shares.unknown_gravity, count), aimed(rays[:, TORSO].mean(1))
+    picture_up = normalize(R_world_aim[..., 2] + normal(0.08, count, 1) * R_world_aim[..., 0])
+    sight = Sight.of(rays, known, seen.visibility, seen.depth_m, either(level, UP.expand(count, 3), picture_up), level)
     R = sight.R_world_view
-    truth = Posed(R.mT[:, None] @ posed.turns, (posed.joints - eye[:, None]) @ R, stages.betas)
-    in_the_way[:, -1] |= coin(0.2, count)  # A parked car or a passer-by is in no scan.
-    return Shots(sight, truth, R[:, 2], eye, boxes.without(in_the_way), stages.gaps)
+    truth = Posed(R.mT[:, None] @ views.posed.turns, (views.posed.joints - eye[:, None]) @ R, stages.betas)
+
+    boxes = _as_scanned(views)
+    sounded = boxes.without((~level | coin(shares.no_set, count))[:, None])
+    error = log_uniform(0.005, 0.035, count) * torch.randn(count) + coin(0.03, count) * normal(0.15, count)
+    told = stature_m(stages.betas[:, 0]) * error.exp() * coin(shares.known_stature, count)
+    return Shots(sight, Soundings.of(sight, _cast_in(sounded, eye, R)), told, truth, R[:, 2], eye, boxes, stages.gaps)
 
 
-def _aimed(towards: Tensor) -> Tensor:
-    ahead = normalize(towards)
-    right = normalize(torch.linalg.cross(ahead, UP.expand_as(ahead)))
-    return torch.stack([right, ahead, torch.linalg.cross(right, ahead)], -1)
+def _seen(views: Views, borrowed_share: float) -> landmark_noise.Seen:
+    lent = round(borrowed_share * len(views.eye))
+    parts = ((borrowed, take(views, slice(lent))), (landmark_noise.modelled, take(views, slice(lent, None))))
+    return stack_rows([err(part) for err, part in parts if len(part.eye)])
 
 
-def _screen(eye: Tensor, joints: Tensor) -> Boxes:
-    """A counter, desk or low wall between some cameras and the lower body."""
+def _as_scanned(views: Views) -> Boxes:
+    """Some furniture has been moved since the scan, or was never in it. The floor is a little off too."""
+    boxes = views.boxes
+    count, pieces = boxes.present.shape
+    furniture = torch.arange(pieces) > 0
+    moved = (coin(0.04, count, pieces) & furniture)[..., None] * normal(0.25, count, pieces, 3) * (1 - UP)
+    off = log_uniform(0.002, 0.015, count, 1, 1) * torch.randn(count, pieces, 3)
+    missing = coin(0.03, count, pieces) & furniture | views.in_the_way & coin(0.9, count, 1)
+    missing[:, -1] |= coin(0.2, count)  # A parked car or a passer-by is in no scan.
+    missing |= coin(0.04, count, 1) & furniture  # Nor is anything else, where the set is only a ground plane.
+    return replace(boxes, centre=boxes.centre + moved + off).without(missing)
+
+
+def _cast_in(boxes: Boxes, eye: Tensor, R_world_view: Tensor) -> Cast:
+    """Rays slip through holes in a scan, and leave it where it ends. Only modelled sets have undersides."""
     count = len(eye)
-    axes = turn(2, torch.atan2(eye[:, 0], -eye[:, 1]) + normal(0.35, count))
-    gap = log_uniform(0.12, 1.0, count) - (joints @ axes)[..., 1].amin(1)
-    hidden_to = uniform(0.15, 0.75, count) * joints[..., 2].amax(1)
-    top = torch.lerp(hidden_to, eye[:, 2], gap / eye[:, :2].norm(dim=1).clamp(min=1))
-    low = torch.stack(
-        [-log_uniform(0.2, 1.5, count), -gap - log_uniform(0.08, 0.9, count), torch.full((count,), -0.1)], 1
-    )
-    high = torch.stack([log_uniform(0.2, 1.5, count), -gap, top], 1)
-    return Boxes.between(low, high, axes, coin(0.12, count) & (-low[:, 1] < eye[:, :2].norm(dim=1) - 0.3))
+    eye = eye + coin(0.04, count, 1) * log_uniform(0.05, 1.0, count, 1) * torch.randn(count, 3)  # Badly matched.
+    holed, closed = coin(0.35, count, 1) * uniform(0, 0.7, count, 1) ** 2, coin(0.35, count)
+    middle, radius = normal(0.7, count, 1, 2), log_uniform(1.3, 15, count, 1)
 
+    def cast(origins: Tensor, directions: Tensor, _limit: float) -> Tensor:
+        origins, directions = origins @ R_world_view.mT + eye[:, None], directions @ R_world_view.mT
+        lengths = boxes.cast(origins, directions, closed)
+        beyond = ((origins + lengths[..., None] * directions)[..., :2] - middle).norm(dim=-1) > radius
+        rough = lengths + log_uniform(0.002, 0.03, count, 1) * torch.randn(lengths.shape)
+        return rough.clamp(min=0).masked_fill(beyond | (torch.rand(lengths.shape) < holed), torch.inf)
 
-def _in_frame(rays_aim: Tensor) -> Tensor:
-    """Some pictures cut the person off, mostly from below."""
-    count = len(rays_aim)
-    angle = torch.where(coin(0.75, count), normal(0.1, count), uniform(0, 2 * torch.pi, count))
-    height = rays_aim[..., 0] * angle.sin()[:, None] + rays_aim[..., 2] * angle.cos()[:, None]
-    edge = height.amin(1, keepdim=True) * uniform(0.12, 1.0, count, 1)
-    return (height > edge) | coin(0.86, count, 1)
+    return cast

@@ -1,7 +1,7 @@
 """Teaching the voter, on the trained lifter's first bodies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -17,8 +17,8 @@ from sahmr_blender.engine.networks.voxels import Outline, Voxels, voxelise
 
 from .lifter_task import shot_batches
 from .loop import Task
-from .scans import as_scanned, scan
-from .shots import Shots
+from .scans import scan
+from .shots import Shares, Shots
 
 BATCH = 8
 
@@ -50,12 +50,11 @@ def ballot(shots: Shots, outline: Outline) -> Ballot:
     )
 
 
-def ballots(held_out: bool = False) -> Iterator[Ballot]:
+def ballots() -> Iterator[Ballot]:
     body, skin = free_model()
     lifter = shipped(Lifter, torch.device("cpu"))
-    for shots in shot_batches(256, held_out=held_out):
-        shots = replace(shots, boxes=as_scanned(shots.boxes))
-        first = lifter(shots.sight).estimate
+    for shots in shot_batches(256, Shares()):
+        first = shots.lifted_by(lifter).estimate
         outline = Outline.of(first, first.posed(body.joint_basis), skin, shots.sight)
         for start in range(0, len(shots.eye), BATCH):
             yield ballot(*(take(part, slice(start, start + BATCH)) for part in (shots, outline)))  # type: ignore[arg-type]
@@ -87,7 +86,7 @@ TASK = Task(
     ballots,
     losses,
     {"relative_root": 10, "scale": 3, "votes": 0.3, "classes": 2},
-    14000,
+    10000,
     3e-3,
     lambda voter: [voter.unet],
 )

@@ -6,7 +6,8 @@ from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntPrope
 from ..engine.body.skeleton import SHAPES
 from ..engine.errors import RecoveryError
 
-RIG_VERSION = 1
+RIG_VERSION = 2
+"""Version 2 may keep a long take's corrections data in several pieces. Version 1 is the case of one piece."""
 SETTINGS_VERSION = 1
 
 

@@ -1,7 +1,8 @@
 """Which processor runs the networks."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -45,6 +46,13 @@ def choose_device(name: str | None = None) -> torch.device:
     return torch.device(name)
 
 
+def passed_over(name: str | None) -> tuple[str, ...]:
+    """A warning, if the choice was left open and an NVIDIA card is there but does not work."""
+    if name is None and torch.cuda.device_count() and (fault := fault_of("cuda")):
+        return (f"The GPU was not used: {fault}. Update its driver, or install the engine again.",)
+    return ()
+
+
 def fastest_type(device: torch.device) -> torch.dtype:
     """bfloat16 on a processor with instructions for it, where it halves the time. Emulated, it is slower.
 
@@ -56,14 +64,27 @@ def fastest_type(device: torch.device) -> torch.dtype:
 
 def in_batches(network: Callable[[torch.Tensor], torch.Tensor], inputs: torch.Tensor, size: int) -> torch.Tensor:
     """The network's outputs for all inputs, `size` at a time. The batch is halved while the GPU lacks the memory."""
-    while True:
-        try:
-            return torch.cat([network(batch) for batch in inputs.split(size)])
-        except RuntimeError as error:
-            if "out of memory" not in str(error):  # MPS has no exception type for it.
-                raise
-            size = min(size, len(inputs)) // 2
-            if size == 0:
-                raise RecoveryError(
-                    "The GPU is out of memory. Close what else is using it, or choose the cpu device."
-                ) from error
+    with explaining_full_gpu():
+        while True:
+            try:
+                return torch.cat([network(batch) for batch in inputs.split(size)])
+            except RuntimeError as error:
+                size = min(size, len(inputs)) // 2
+                if not (size and _is_lack_of_memory(error)):
+                    raise
+
+
+@contextmanager
+def explaining_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not _is_lack_of_memory(error):
+            raise
+        raise RecoveryError(
+            "The GPU is out of memory. Close what else is using it, or choose the cpu device."
+        ) from error
+
+
+def _is_lack_of_memory(error: RuntimeError) -> bool:
+    return "out of memory" in str(error)  # MPS has no exception type for it.

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from sahmr_blender.engine import devices
+from sahmr_blender.engine.errors import RecoveryError
 from sahmr_blender.engine.evaluation.cases import read_case
 from sahmr_blender.engine.eyes.memory import CACHE_VARIABLE
 from sahmr_blender.engine.networks.pipeline import Networks
@@ -47,3 +48,20 @@ def test_a_take_goes_on_in_smaller_batches_when_the_device_is_full(example):
     with PretendGpu(room_for_pictures=2) as gpu:
         result = recover(request)
     assert max(gpu.batches) > 2 and result.present.all()
+
+
+def test_a_device_with_no_room_for_the_networks_is_named(example, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(Networks, "lift", full)
+    with pytest.raises(RecoveryError, match="GPU is out of memory"):
+        recover(read_case(example("sitting")).request())
+
+
+def test_a_card_that_is_passed_over_is_named_unless_the_cpu_was_chosen(example, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(devices, "fault_of", {"cuda": "no kernel image", "mps": "no Mac"}.get)
+    request = read_case(example("sitting")).request()
+    assert "The GPU was not used: no kernel image" in recover(request).warnings[-1]
+    assert not recover(replace(request, device="cpu")).warnings

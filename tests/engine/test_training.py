@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from sahmr_blender.engine.networks.shipped import weights_file
-from training import corpus, lifter_task, loop, poses
+from training import corpus, error_bank, landmark_noise, lifter_task, loop, poses
+from training.stages import random_stages
 from training.train import NETWORKS, export
+from training.views import random_views
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +45,31 @@ def test_training_learns_resumes_and_exports(few_clips, name, tmp_path, monkeypa
 def test_held_out_people_are_never_trained_on(shared):
     trained, held_out = ({name.split("_")[0] for name in corpus.clip_names(split)} for split in (False, True))
     assert trained and held_out and not trained & held_out
+
+
+def test_a_borrowed_error_is_the_one_that_the_likest_person_had(few_clips, monkeypatch):
+    torch.manual_seed(0)
+    views = random_views(random_stages(8))
+    crops = error_bank.Crops.of(views)
+    shift = 0.3 * torch.randn(8, 1, 3) * torch.tensor([1, 0, 1]) @ crops.axes.mT
+    ones = torch.ones(8, 33)
+    studied = error_bank.Bank.of(views, views.landmarks + shift - views.eye[:, None], 0 * ones, ones, ones)
+    monkeypatch.setattr(error_bank, "bank", lambda: studied)
+    lent = (error_bank.borrowed(views).points - views.landmarks).mean(1)
+    assert torch.cosine_similarity(lent, shift[:, 0]).min() > 0.95
+
+
+def test_the_mirrored_bank_is_that_of_mirrored_people(few_clips):
+    torch.manual_seed(0)
+    views = random_views(random_stages(32))
+    flip, twin = torch.tensor([-1, 1, 1]), landmark_noise.TWIN
+    mirrored = replace(
+        views,
+        landmarks=views.landmarks[:, twin] * flip,
+        eye=views.eye * flip,
+        hidden=views.hidden[:, twin],
+        edge=views.edge * flip,
+    )
+    rays, rest = views.landmarks - views.eye[:, None] + 0.05 * torch.randn(32, 33, 3), torch.rand(3, 32, 33)
+    expected = error_bank.Bank.of(mirrored, rays[:, twin] * flip, *rest[:, :, twin])
+    torch.testing.assert_close(vars(error_bank.Bank.of(views, rays, *rest).mirrored()), vars(expected))

@@ -16,6 +16,7 @@ from ..adjusting.correcting import corrections_of
 from ..adjusting.reference import take_of
 from ..delivering import editable
 from ..drafts import Drafts, landed
+from ..settings import RIG_VERSION
 from . import bodies, copying, keys
 from .motion import Motion, bone_path, hold
 from .rig import CONTACT_GROUPS, get_weights, set_contacts, skin_of
@@ -204,6 +205,7 @@ def _touching(skin: bpy.types.Object, body: BodyArrays, vertex_contact: np.ndarr
 
 
 def _remember(rig: bpy.types.Object, result: Result, person: int) -> None:
+    rig.sahmr.version = RIG_VERSION
     rig.sahmr.confidence = result.confidence[person, result.present[person]].mean()
     rig.sahmr.warnings = "\n".join(result.warnings)
 

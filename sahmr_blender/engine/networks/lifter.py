@@ -1,4 +1,4 @@
-"""Stage 1: a first body and root from the landmarks alone."""
+"""Stage 1: a first body and root from the landmarks and soundings of the set."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,13 @@ from ..body.skeleton import BODY_JOINTS, SHAPES
 from ..body.skin import PADS
 from ..body.stature import STATURE_M
 from .estimate import Estimate, orthonormal
-from .sight import FEATURES, Sight
+from .layers import FeedForward
+from .sight import FEATURES as SIGHT_FEATURES
+from .sight import Sight
+from .soundings import FEATURES as SOUNDING_FEATURES
+from .soundings import Soundings
 
-WIDTH, BLOCKS = 512, 4
-TYPICAL_SPREAD = 0.28
-"""The landmarks' spread about the torso, in statures."""
+WIDTH, HIDDEN, BLOCKS = 384, 320, 9
 _OUTPUTS = (6 * BODY_JOINTS, SHAPES, 3, BODY_JOINTS, len(PADS), 3)
 
 
@@ -27,20 +29,19 @@ class Lifted:
     """(n, WIDTH) the last hidden layer, which stands in for the paper's image features."""
 
 
-def feed_forward(width: int, hidden: int) -> nn.Sequential:
-    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.SiLU(), nn.Linear(hidden, width))
-
-
 class Lifter(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH, hidden: int = HIDDEN, blocks: int = BLOCKS) -> None:
         super().__init__()
-        self.embed = nn.Linear(FEATURES, WIDTH)
-        self.blocks = nn.ModuleList(feed_forward(WIDTH, WIDTH) for _ in range(BLOCKS))
-        self.norm = nn.LayerNorm(WIDTH)
-        self.head = nn.Linear(WIDTH, sum(_OUTPUTS))
+        self.embed = nn.Linear(SIGHT_FEATURES + SOUNDING_FEATURES + 2, width)
+        self.blocks = nn.ModuleList(FeedForward(width, hidden) for _ in range(blocks))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, sum(_OUTPUTS))
 
-    def forward(self, sight: Sight) -> Lifted:
-        hidden = self.embed(sight.features())
+    def forward(self, sight: Sight, soundings: Soundings, told_stature_m: Tensor) -> Lifted:
+        """`told_stature_m` (n,) is 0 where it is unknown."""
+        told = told_stature_m > 0
+        size = torch.stack([told, 5 * (told_stature_m / STATURE_M).where(told, 1).log()], 1)
+        hidden = self.embed(torch.cat([sight.features(), soundings.features(sight), size], 1))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         summary = self.norm(hidden)
@@ -49,7 +50,7 @@ class Lifter(nn.Module):
         betas = at_stature(nn.functional.pad(0.5 * shape[:, 1:], (1, 0)), stature)
         across = 0.3 * sight.size[:, None] * root
         # Pose and range are learnt at the true stature, so an error in stature is no reason to change them.
-        distance = stature.detach() * TYPICAL_SPREAD / sight.size * (0.2 * root[:, 1]).exp()
+        distance = sight.range_at(stature.detach()) * (0.2 * root[:, 1]).exp()
         aimed = distance[:, None] * torch.stack([across[:, 0], torch.ones_like(distance), across[:, 2]], 1)
         pelvis = (sight.R_view_aim @ aimed[..., None])[..., 0]
         estimate = Estimate(orthonormal(turns.unflatten(1, (-1, 2, 3))), betas, pelvis, 0.5 * spread - 3, 2 * touching)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ..batches import stack_rows, take, to_device
 from ..body.skin import free_model
 from ..body.stature import STATURE_M
+from ..scene.scene import FARTHEST_HIT_M
 from ..scene.site import Site
 from .clues import CONTACT_POINTS, Clues, Contacts
 from .estimate import Estimate
@@ -17,6 +18,7 @@ from .lifter import Lifted, Lifter
 from .refiner import Refined, Refiner
 from .shipped import shipped
 from .sight import Sight
+from .soundings import Soundings
 from .voter import Voter
 from .voxels import Outline, voxelise
 
@@ -42,6 +44,11 @@ class SetInView:
 
     def nearest(self, points_view: Tensor) -> Tensor:
         return (self.site.closest(self.to_site(points_view))[0] - self.eyes[:, None]) @ self.R_world_view
+
+    def cast(self, origins_view: Tensor, directions_view: Tensor, limit_m: float) -> Tensor:
+        directions = (directions_view @ self.R_world_view.mT).double().numpy()
+        origins = self.site.to_world(self.to_site(origins_view))
+        return torch.from_numpy(self.site.scene.cast(origins, directions, min(limit_m, FARTHEST_HIT_M))).float()
 
     def surface(self, row: int, anchors_view: Tensor) -> tuple[Tensor, Tensor]:
         R, eye = self.R_world_view[row], self.eyes[row]
@@ -69,8 +76,11 @@ class Networks:
     def shipped(device: torch.device) -> "Networks":
         return Networks(shipped(Lifter, device), shipped(Voter, device), shipped(Refiner, device), device)
 
-    def lift(self, sight: Sight) -> Lifted:
-        return self._run(self.lifter, sight)
+    def sound(self, around: SetInView) -> Soundings:
+        return Soundings.of(around.sight, around.cast)
+
+    def lift(self, sight: Sight, soundings: Soundings, stature_m: float | None = None) -> Lifted:
+        return self._run(self.lifter, sight, soundings, torch.full_like(sight.size, stature_m or 0))
 
     def place(self, first: Estimate, around: SetInView) -> Placed:
         """Where the set says that bodies of unknown stature are."""

@@ -10,9 +10,9 @@ from ..body.skeleton import BODY_JOINTS, REGIONS, SHAPES
 from ..body.skin import PADS, SKIN_POINTS
 from .clues import FEATURES, Clues
 from .estimate import Estimate, orthonormal
-from .lifter import feed_forward
+from .layers import FeedForward
 
-STEM, WIDTH, HEADS, LAYERS = 512, 96, 2, 2
+STEM, WIDTH, HEADS, LAYERS = 384, 96, 2, 2
 TOKENS = 1 + len(REGIONS)
 """The trunk, then the regions: a contact point's class is its token's index."""
 _OUTPUTS = (6 * BODY_JOINTS, SHAPES, 3, 1, BODY_JOINTS, len(PADS), SKIN_POINTS, SKIN_POINTS)
@@ -48,7 +48,7 @@ class Attention(nn.Module):
 class Layer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.attend, self.think = Attention(), feed_forward(WIDTH, 2 * WIDTH)
+        self.attend, self.think = Attention(), FeedForward(WIDTH, 128)
 
     def forward(self, tokens: Tensor, telling: Tensor, present: Tensor) -> Tensor:
         tokens = tokens + self.attend(tokens, telling, present)
@@ -59,7 +59,7 @@ class Refiner(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.embed = nn.Linear(FEATURES, STEM)
-        self.stem = nn.ModuleList(feed_forward(STEM, STEM) for _ in range(3))
+        self.stem = nn.ModuleList(FeedForward(STEM, 256) for _ in range(4))
         self.to_tokens = nn.Sequential(nn.LayerNorm(STEM), nn.Linear(STEM, TOKENS * WIDTH))
         self.embed_point = nn.Linear(3, WIDTH)
         self.scene_stream = Layer()

@@ -38,6 +38,8 @@ _LINKS += [(f"left_{part}", f"right_{part}") for part in ("shoulder", "hip", "ea
 _LINKS += [(f"{side}_ear", "nose") for side in SIDES]
 LINK_STARTS, LINK_ENDS = ([LANDMARKS.index(name) for name in names] for names in zip(*_LINKS, strict=True))
 FEATURES = 5 * len(USED) + 6 * len(_LINKS) + 6
+TYPICAL_SPREAD = 0.28
+"""The landmarks' spread about the torso, in statures."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ class Sight:
         rays = torch.where(known[..., None] > 0, rays, ahead[:, None]) @ R_world_view
         depth_m = depth_m.nan_to_num() * known
         return Sight(R_world_view, R_world_view.mT @ R_world_aim, rays, known, visibility * known, depth_m, size, level)
+
+    def range_at(self, stature_m: Tensor | float) -> Tensor:
+        """(n,) how far away people of this stature would be, in a typical pose."""
+        return stature_m * TYPICAL_SPREAD / self.size
 
     def on_plane(self, points: Tensor) -> Tensor:
         """(n, k, 2) where points (n, k, 3) of the view frame appear, in units of the person's size."""

@@ -35,7 +35,7 @@ _KINDS = (
 )
 _KIND_OF_PAD = torch.stack([torch.eye(len(PADS))[pads_named(*kind)].sum(0) for kind in _KINDS], 1)
 _SCALES = torch.linspace(-0.9, 0.4, 40)
-FEATURES = len(PADS) + len(_KINDS) + 25
+FEATURES = len(PADS) + len(_KINDS) + 27
 _LANDMARK_OF_PAD = [
     *landmarks_named("heel", "toe", "wrist", "hip", "knee", "knee", "elbow", "hip", "shoulder"),
     *landmarks_named("shoulder", "hip")[:3],
@@ -164,6 +164,7 @@ def _sample_voxels(outline: Outline, row: int, points: Tensor, normals: Tensor) 
     evidence = (kernel @ torch.cat([support, collision], 1) / 5).log1p()[bins]
 
     at_unit_scale = points / log_scale.exp()
+    surprise = (log_scale - outline.doubts[row, 0] / 5) / (outline.doubts[row, 1] - 3).exp()
     features = [
         nearness.exp(),
         evidence,
@@ -179,6 +180,8 @@ def _sample_voxels(outline: Outline, row: int, points: Tensor, normals: Tensor) 
         (8 * (at_unit_scale[:, 2:] - outline.lowest[row, :, 2].min())).tanh(),
         torch.cat([outline.doubts[row], 2 * root[2:] / root.norm()]).expand(len(points), -1),
         _concealment(outline, row, points)[bins],
+        2 * (surprise / 3).tanh(),
+        surprise.abs().log1p() - 1,
     ]
     return cells, points, normals, torch.cat(features, 1), log_scales, fits
 

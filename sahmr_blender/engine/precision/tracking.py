@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ..batches import take
-from ..body.landmarks import landmark_markers
 from ..errors import RecoveryError
 from ..networks.sight import MAIN
 from ..recovery.context import Context
@@ -124,6 +123,5 @@ def _checked(mounting: Mounting, body: State, times_s: np.ndarray, observed: Obs
 
 
 def _off_the_picture(body: State, observed: Observed) -> float:
-    offsets = landmark_markers()(body.posed) - observed.eyes[:, None]
-    misses, weights = torch.linalg.cross(offsets, observed.rays).norm(dim=-1), observed.known * observed.visibility
+    misses, weights = observed.misses_m(body.posed), observed.known * observed.visibility
     return float((misses * weights)[:, MAIN].sum() / weights[:, MAIN].sum().clamp(min=1))

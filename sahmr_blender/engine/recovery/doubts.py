@@ -1,10 +1,8 @@
 """How far a body can be believed, and what is likely wrong with the shot when it cannot."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from ..body.landmarks import landmark_markers
 from ..body.stature import stature_m
 from ..camera import Camera
 from ..errors import RecoveryError
@@ -26,8 +24,7 @@ def supported(gaps: Gaps) -> Tensor:
 def confidence(fit: Fit, gaps: Gaps) -> Tensor:
     """(n,) from 0 to 1."""
     observed, spreads = fit.observed, fit.guess.spreads
-    offsets = landmark_markers()(fit.state.posed) - observed.eyes[:, None]
-    misses = torch.linalg.cross(offsets, observed.rays).norm(dim=-1) * observed.known * observed.visibility
+    misses = observed.misses_m(fit.state.posed) * observed.known * observed.visibility
     doubt = (
         (misses[:, MAIN].square().mean(1) / 0.09**2) + (spreads[:, 1:].mean(1) / 0.16) ** 2 + (spreads[:, 0] / 0.1) ** 2
     )

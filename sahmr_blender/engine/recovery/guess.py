@@ -55,12 +55,9 @@ def known_stature(request: Request) -> float | None:
 
 def guess_bodies(observed: Observed, site: Site, networks: Networks, stature: float | None) -> tuple[Guess, Observed]:
     """Every frame must show the person. Also returns `observed` less the landmarks that the set hides."""
-    guess = _one_pass(observed, site, networks, stature)
+    guess = _through_networks(observed, site, networks, stature)
     hidden = _hidden_by_set(observed, guess, site, HIDING_STRIDE if stature else 1)
-    if hidden.any():
-        observed = replace(observed, known=observed.known * ~hidden)
-        guess = _one_pass(observed, site, networks, stature)
-    return guess, observed
+    return guess, replace(observed, known=observed.known * ~hidden)
 
 
 def take_shape(observed: Observed, site: Site, networks: Networks, request: Request) -> Tensor:
@@ -84,10 +81,10 @@ def requested_shape(estimated: Tensor, request: Request) -> Tensor:
     return at_stature(betas, request.height_m) if request.height_m else betas
 
 
-def _one_pass(observed: Observed, site: Site, networks: Networks, stature: float | None) -> Guess:
+def _through_networks(observed: Observed, site: Site, networks: Networks, stature: float | None) -> Guess:
     sight, count = observed.sight(), len(observed.eyes)
     around = SetInView(site, observed.eyes, sight)
-    lifted = networks.lift(sight)
+    lifted = networks.lift(sight, networks.sound(around), stature)
     first = lifted.estimate
     if stature:
         placed = Placed(first.scaled(stature / first.stature_m), Contacts.none(count))

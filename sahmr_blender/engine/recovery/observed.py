@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..body.landmarks import landmark_markers
+from ..body.model import Posed
 from ..camera import Camera
 from ..eyes.sightings import Sightings
 from ..networks.sight import Sight, landmarks_named
@@ -45,6 +47,10 @@ class Observed:
         parts = (rays, known, sightings.visibility, sightings.depth_m, sightings.presence)
         eyes = site.from_world(camera.position).expand(len(rays), 3)
         return Observed(eyes, *(torch.from_numpy(part).float().nan_to_num() for part in parts))
+
+    def misses_m(self, posed: Posed) -> Tensor:
+        """(n, 33) how far the body's landmarks are from their rays."""
+        return torch.linalg.cross(landmark_markers()(posed) - self.eyes[:, None], self.rays).norm(dim=-1)
 
     def sight(self) -> Sight:
         count = len(self.eyes)

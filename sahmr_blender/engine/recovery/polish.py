@@ -22,7 +22,8 @@ from .fit import Fit
 PREPARERS: list[Callable[[Context, Fit], None]] = [apply_corrections]
 """Each may move the start, revise the contacts and add terms."""
 SHAPE_ERRORS = torch.tensor([0.25] + [0.3] * (SHAPES - 1))
-PHOTO_DOUBT, TAKE_DOUBT = (torch.tensor([root] + [1.5] * (BODY_JOINTS - 1)) for root in (0.6, 1.5))
+PHOTO_DOUBT, TAKE_DOUBT = torch.tensor([0.45] + [1.2] * (BODY_JOINTS - 1)), 1.5
+OVERRULED_M = 0.06
 AT_REST_M_S = 0.3
 DEPTH_SPEED_SHARE = 0.4
 """Speed towards the camera is mostly noise, so it says less about whether a pad rests."""
@@ -48,7 +49,7 @@ def usual_terms(context: Context, fit: Fit) -> list[Term]:
     # The networks make much the same mistake on every frame of a take, so there they count for less.
     doubt = TAKE_DOUBT if len(start) > 1 else PHOTO_DOUBT
     terms = [
-        Reprojection(observed.eyes, observed.rays, landmark_weights(observed.known, observed.visibility)),
+        Reprojection(observed.eyes, observed.rays, landmark_weights(_believed(fit), observed.visibility)),
         NearPose(start, fit.trust),
         NearDepths(start, observed.eyes, fit.guess.spreads * doubt, fit.trust),
         NearShape(start.betas, SHAPE_ERRORS),
@@ -69,6 +70,13 @@ def contact_terms(context: Context, fit: Fit) -> list[Term]:
         Footing(context.site, fit.pads.sigmoid(), fit.softness_m),
         Planted(torch.from_numpy(context.times_s(fit.rows)), planted),
     ]
+
+
+def _believed(fit: Fit) -> Tensor:
+    """(n, 33) the known landmarks, less those that the eyes doubt and the networks overruled, such as swapped sides."""
+    observed = fit.observed
+    misses = observed.misses_m(fit.guess.posed()) * (1 - observed.presence[:, None] * observed.visibility)
+    return observed.known / (1 + (misses / OVERRULED_M) ** 4)
 
 
 def _stillness(context: Context, fit: Fit) -> Tensor:

@@ -20,6 +20,7 @@ from ..eyes.sightings import Sightings, Stretch
 from ..eyes.watch import watch
 from ..media.pictures import probe
 from ..networks.sight import Sight
+from ..networks.soundings import Soundings
 from .context import Context
 from .guess import known_stature
 from .observed import known_landmarks
@@ -141,7 +142,7 @@ def _lift(
     parts = (rays, known_landmarks(sightings, *size), sightings.visibility, sightings.depth_m)
     picture_up = torch.tensor([0.0, -1, 0]).expand(count, 3)
     sight = Sight.of(*(torch.from_numpy(part).float() for part in parts), picture_up, torch.zeros(count))  # type: ignore[call-arg]
-    lifted = context.networks.lift(sight)
+    lifted = context.networks.lift(sight, Soundings.none(count))
     first = lifted.estimate
     if not context.request.who.everyone:
         first = first.scaled((known_stature(context.request) or first.stature_m.median()) / first.stature_m)

@@ -25,7 +25,7 @@ def landmark_weights(known: Tensor, visibility: Tensor) -> Tensor:
     errors = torch.full((len(LANDMARKS),), USUAL_ERROR_M)
     for part, error_m in _ERRORS_M.items():
         errors[landmarks_named(part)] = error_m
-    return known / (errors + 0.04 * (1 - visibility).square())
+    return known / (errors + 0.15 * (1 - visibility).square())
 
 
 @cache
