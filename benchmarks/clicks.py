@@ -64,7 +64,8 @@ def main() -> None:
     rows["Worker's peak memory for a photo"] = f"{_megabytes(_worker(), 'VmHWM'):.0f} MB"
     rows["Longest tick: the first photo"] = _ms(max(cold))
     rows |= _ticks("a photo", recovery.recover_human, clock)
-    rows |= _ticks("Solve Again, a photo", _pin_and_solve, clock)
+    _pin()
+    rows |= _ticks("Solve Again, a photo", _solve_again, clock)
     with _made_up(1, 5):
         rows |= _ticks("five people", recovery.recover_human, clock)
 
@@ -123,28 +124,29 @@ def _ticks(name: str, button: Button, clock: Callable[[], float], total: str = "
     return rows | ({f"{total}, all ticks": _ms(sum(ticks))} if total else {})
 
 
-def _pin_and_solve(camera: bpy.types.Object) -> tasks.Task[Any]:
+def _pin() -> None:
     """The pin draws the body towards the camera, so that in a photo its shape changes too."""
-    rig = bpy.context.object
+    rig, camera = bpy.context.object, bpy.context.scene.camera
     foot = rig.matrix_world @ rig.pose.bones["left_foot"].head
     spot = foot.lerp(camera.matrix_world.translation, 0.05).xy.to_3d()
     correcting.pin(bpy.context.scene, rig, "left_foot", spot, (0, 0, 1))
-    return solving_again.solve_again(rig)
+
+
+def _solve_again(camera: bpy.types.Object) -> tasks.Task[Any]:
+    return solving_again.solve_again(bpy.context.object)
 
 
 def _long_take(clock: Callable[[], float]) -> dict[str, str]:
     def redo(first: int, last: int) -> Button:
         return lambda camera: recovery.redo_range(camera, bpy.context.object, first, last)
 
-    def again(camera: bpy.types.Object) -> tasks.Task[Any]:
-        return solving_again.solve_again(bpy.context.object)
-
     with _made_up(KEYS, 1):
         rows = _ticks(f"a take of {KEYS:,} frames", recovery.recover_motion, clock, f"Keying {KEYS:,} frames")
         rows |= _ticks(f"Solve Range Again, all {KEYS:,} frames", redo(1, KEYS), clock)
-        rows |= _ticks(f"Solve Again, all {KEYS:,} frames", again, clock, f"Solve Again on {KEYS:,} frames")
+        rows |= _ticks(f"Solve Again, all {KEYS:,} frames", _solve_again, clock, f"Solve Again on {KEYS:,} frames")
     bpy.context.scene.frame_set(15)
-    rows |= _ticks(f"Solve Again, one pin in {KEYS:,} frames", _pin_and_solve, clock)
+    _pin()
+    rows |= _ticks(f"Solve Again, one pin in {KEYS:,} frames", _solve_again, clock)
     return rows | _ticks(f"Solve Range Again, 10 of {KEYS:,} frames", redo(11, 20), clock)
 
 

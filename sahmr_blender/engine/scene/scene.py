@@ -110,11 +110,21 @@ class Scene:
         return discs, tree
 
 
+def _passing_near(
+    points: np.ndarray, radii: np.ndarray, origins: np.ndarray, directions: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The pairs of a line and a point within its radius. From each line's point nearest to zero, float32 will do."""
+    feet = origins - directions * (directions * origins).sum(1, keepdims=True)
+    balls = np.vstack([points.T, radii**2 - np.einsum("ij,ij->i", points, points)], dtype=np.float32)
+    room = directions.astype(np.float32) @ balls[:3]
+    room *= room
+    room += np.hstack([2 * feet, np.ones((len(feet), 1))], dtype=np.float32) @ balls
+    return np.divmod(np.flatnonzero(room > (feet**2).sum(1, keepdims=True).astype(np.float32)), len(points))
+
+
 def _first_hits(discs: Discs, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
     points, origins = discs.points - discs.points[0], origins - discs.points[0]
-    along = directions @ points.T - (directions * origins).sum(1)[:, None]
-    squared = (points**2).sum(1) - 2 * origins @ points.T + (origins**2).sum(1)[:, None]
-    ray, disc = np.nonzero(squared - along**2 < discs.radii**2)
+    ray, disc = _passing_near(points, 1.01 * discs.radii, origins, directions)
     normals, offsets = discs.normals[disc], points[disc] - origins[ray]
     slope = (normals * directions[ray]).sum(1)
     distance = (normals * offsets).sum(1) / np.where(slope == 0, 1e-12, slope)
