@@ -52,7 +52,7 @@ def read_set(path: Path) -> Geometry:
         raise RecoveryError(
             f"'{path.name}' is past the limit of {MOST_ELEMENTS:,} vertices or triangles. Decimate or crop the set."
         )
-    vertices, triangles = _finite(vertices.astype(np.float64), triangles.astype(np.int64))
+    vertices, triangles = _finite(vertices.astype(np.float64, copy=False), triangles.astype(np.int64, copy=False))
     if not (vertices != vertices[:1]).any():
         raise RecoveryError(f"'{path.name}' holds no usable geometry. Export the set again, without compression.")
     return vertices, triangles

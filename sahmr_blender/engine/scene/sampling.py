@@ -37,10 +37,11 @@ def from_triangles(corners: np.ndarray, low: np.ndarray, high: np.ndarray, spaci
     order = (np.abs(normals).argmax(1)[:, None] + (1, 2, 0)) % 3  # The lines run along the last of these axes.
     flat = np.take_along_axis(corners, order[:, None], 2)
     box_low, box_high = low[order], high[order]
-    first = np.ceil((np.maximum(flat.min(1), box_low) - box_low)[:, :2] / spacing - 0.5).astype(int)
-    last = np.floor((np.minimum(flat.max(1), box_high) - box_low)[:, :2] / spacing - 0.5).astype(int)
+    least, most = (extreme(extreme(flat[:, 0], flat[:, 1]), flat[:, 2]) for extreme in (np.minimum, np.maximum))
+    first = np.ceil((np.maximum(least, box_low) - box_low)[:, :2] / spacing - 0.5).astype(int)
+    last = np.floor((np.minimum(most, box_high) - box_low)[:, :2] / spacing - 0.5).astype(int)
     extent = (last - first + 1).clip(0)
-    crosses = (flat[..., 2].max(1) >= box_low[:, 2]) & (flat[..., 2].min(1) < box_high[:, 2]) & normals.any(1)
+    crosses = (most[:, 2] >= box_low[:, 2]) & (least[:, 2] < box_high[:, 2]) & normals.any(1)
     counts = extent.prod(1) * crosses
     face = np.repeat(np.arange(len(corners)), counts)
     row, column = np.divmod(np.arange(len(face)) - (counts.cumsum() - counts)[face], extent[face, 1])
