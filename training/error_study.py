@@ -96,7 +96,7 @@ def _worn(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def main() -> None:
     parser = ArgumentParser(prog="python -m training.error_study", description=__doc__)
     parser.add_argument("--plain", type=int, default=12000, help="people in full view")
-    parser.add_argument("--troubled", type=int, default=5000, help="people who are partly hidden or cut off")
+    parser.add_argument("--troubled", type=int, default=4750, help="people who are partly hidden or cut off")
     options = parser.parse_args()
     torch.manual_seed(0)
     rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from ..engine.body.skeleton import SHAPES
 from ..engine.errors import RecoveryError
 
 RIG_VERSION = 2
-"""Version 2 may keep a long take's corrections data in several pieces. Version 1 is the case of one piece."""
+"""Version 2 may split what a long take keeps for corrections. Version 1 is the case of one piece."""
 SETTINGS_VERSION = 1
 
 
