@@ -1,11 +1,13 @@
 """Networks that differ in one thing, trained equally briefly: python -m benchmarks.ablations [--bfloat16]"""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sahmr_blender.engine.body.skin import SKIN_POINTS
 from sahmr_blender.engine.evaluation.scoring import Figures
@@ -70,12 +72,12 @@ class NoScene(BlindLifterAlone):
         return self.refiner(_blind(sight, lifted))
 
 
-def _trained(name: str, task: Task, bfloat16: bool) -> nn.Module:
+def _trained(name: str, task: Task, bfloat16: bool) -> Any:
     return train(task, CHECKPOINTS / f"ablation {name}.pt", CPU, bfloat16=bfloat16).requires_grad_(False)
 
 
 def lifters(bfloat16: bool) -> dict[str, Figures]:
-    variants = {
+    variants: dict[str, tuple[Callable[[], Lifter], Shares, type[Networks]]] = {
         "small lifter": (SMALL_LIFTER, Shares(), LifterAlone),
         "with no set": (SMALL_LIFTER, Shares(no_set=1), BlindLifterAlone),
         "with modelled errors only": (SMALL_LIFTER, Shares(borrowed_errors=0), LifterAlone),

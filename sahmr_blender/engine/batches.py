@@ -18,7 +18,7 @@ def _combine(function: Callable[..., Tensor], *batches: Any) -> Any:
     return type(batches[0])(*(_combine(function, *column) for column in columns))
 
 
-def take(batch: Batch, rows: Tensor | slice | list[int] | tuple[slice, ...]) -> Batch:
+def take(batch: Batch, rows: int | Tensor | slice | list[int] | tuple[slice, ...]) -> Batch:
     return _combine(lambda tensor: tensor[rows], batch)
 
 
