@@ -13,13 +13,14 @@ from sahmr_blender.engine.body.stature import stature_m
 from sahmr_blender.engine.networks.lifter import Lifted, Lifter
 from sahmr_blender.engine.networks.sight import TORSO, Sight
 from sahmr_blender.engine.networks.soundings import Cast, Soundings
+from sahmr_blender.engine.recovery.observed import ALWAYS_KNOWN
 
 from . import landmark_noise
 from .boxes import Boxes
 from .chance import coin, either, log_uniform, normal, uniform
 from .error_bank import borrowed
 from .stages import Stages
-from .views import UP, UPPER_BODY, Views, aimed, random_views
+from .views import UP, Views, aimed, random_views
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def shoot(stages: Stages, shares: Shares) -> Shots:
     seen, eye = _seen(views, shares.borrowed_errors), views.eye
     miscalibration = roma.rotvec_to_rotmat(log_uniform(0.0005, 0.006, count, 1) * torch.randn(count, 3))
     rays = normalize(seen.points - eye[:, None], dim=-1) @ miscalibration
-    known = seen.known.index_fill(1, torch.tensor(UPPER_BODY), True)
+    known = seen.known.index_fill(1, torch.tensor(ALWAYS_KNOWN), True)
 
     level, R_world_aim = ~coin(shares.unknown_gravity, count), aimed(rays[:, TORSO].mean(1))
     picture_up = normalize(R_world_aim[..., 2] + normal(0.08, count, 1) * R_world_aim[..., 0])

@@ -8,14 +8,14 @@ from torch.nn.functional import normalize
 
 from sahmr_blender.engine.body.landmarks import landmark_markers
 from sahmr_blender.engine.body.model import Posed
-from sahmr_blender.engine.networks.sight import TORSO, landmarks_named
+from sahmr_blender.engine.networks.sight import TORSO
+from sahmr_blender.engine.recovery.observed import ALWAYS_KNOWN
 
 from .boxes import Boxes
 from .chance import coin, log_uniform, normal, turn, uniform
 from .stages import Stages
 
 UP = torch.tensor([0.0, 0, 1])
-UPPER_BODY = landmarks_named("nose", "shoulder")
 SCREENED = torch.tensor([0.17, 0.08, 0.18, 0.02, 0.03, 0.02, 0.2])
 """For each kind of pose. Whoever is behind a counter or a desk is seldom on the floor."""
 CUT_OFF = 0.14
@@ -50,7 +50,7 @@ def random_views(stages: Stages) -> Views:
     screen = _screen(eye, posed.joints, torch.rand(len(eye)) < SCREENED[stages.kind])
     boxes = Boxes.side_by_side([stages.boxes, screen])
     blocks = boxes.blocks(eye, landmarks)
-    in_the_way = (blocks[..., UPPER_BODY].sum(-1) > 1) & (boxes.distances(posed.joints).amin(-1) > 0.2)
+    in_the_way = (blocks[..., ALWAYS_KNOWN].sum(-1) > 1) & (boxes.distances(posed.joints).amin(-1) > 0.2)
     hidden = (blocks & ~in_the_way[..., None])[:, 1:].any(1)
     return Views(posed, landmarks, eye, boxes, in_the_way, hidden, _frame_edge(landmarks - eye[:, None]))
 
@@ -96,5 +96,5 @@ def _frame_edge(from_eye: Tensor) -> Tensor:
     angle = torch.where(coin(0.75, count), normal(0.1, count), uniform(0, 2 * torch.pi, count))[:, None]
     inward, ahead = axes[..., 0] * angle.sin() + axes[..., 2] * angle.cos(), axes[..., 1]
     height = (from_eye * inward[:, None]).sum(-1) / (from_eye * ahead[:, None]).sum(-1).clamp(min=0.1)
-    edge = torch.minimum(height.amin(1) * uniform(0.12, 1.0, count), 1.3 * height[:, UPPER_BODY].amin(1))
+    edge = torch.minimum(height.amin(1) * uniform(0.12, 1.0, count), 1.3 * height[:, ALWAYS_KNOWN].amin(1))
     return (inward - edge[:, None] * ahead) * coin(CUT_OFF, count, 1)

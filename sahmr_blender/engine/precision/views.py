@@ -17,7 +17,7 @@ from ..eyes.sightings import LANDMARKS, Sightings
 from ..networks.sight import MAIN
 from ..recovery.context import Context
 from ..recovery.fit import Fit
-from ..recovery.guess import guess_bodies
+from ..recovery.guess import through_networks
 from ..recovery.observed import Observed
 from ..recovery.seeing import Seen, see
 from ..request import View, Who
@@ -80,7 +80,7 @@ class OtherView:
         rows = torch.from_numpy(lost) & match.observed.known.any(1)
         if (revised := rows & (torch.arange(len(rows)) >= fit.held)).any():
             stature = float(stature_m(fit.state.betas[0]))
-            guess, _ = guess_bodies(take(match.observed, revised), self.context.site, self.context.networks, stature)
+            guess = through_networks(take(match.observed, revised), self.context.site, self.context.networks, stature)
             turns, pelvis = (
                 fit.state.turns.index_put((revised,), guess.turns),
                 fit.state.pelvis.index_put((revised,), guess.pelvis),

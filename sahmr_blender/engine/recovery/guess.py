@@ -55,7 +55,7 @@ def known_stature(request: Request) -> float | None:
 
 def guess_bodies(observed: Observed, site: Site, networks: Networks, stature: float | None) -> tuple[Guess, Observed]:
     """Every frame must show the person. Also returns `observed` less the landmarks that the set hides."""
-    guess = _through_networks(observed, site, networks, stature)
+    guess = through_networks(observed, site, networks, stature)
     hidden = _hidden_by_set(observed, guess, site, HIDING_STRIDE if stature else 1)
     return guess, replace(observed, known=observed.known * ~hidden)
 
@@ -68,7 +68,7 @@ def take_shape(observed: Observed, site: Site, networks: Networks, request: Requ
     rows = [
         int(part[quality[part].argmax()]) for part in torch.arange(len(quality)).tensor_split(SHAPE_FRAMES) if len(part)
     ]
-    guess, _ = guess_bodies(take(observed, rows), site, networks, request.height_m)
+    guess = through_networks(take(observed, rows), site, networks, request.height_m)
     weights = guess.spreads[:, 0] ** -2
     statures = stature_m(guess.betas[:, 0])
     stature = statures[((statures[:, None] - statures).abs() @ weights).argmin()]
@@ -81,7 +81,8 @@ def requested_shape(estimated: Tensor, request: Request) -> Tensor:
     return at_stature(betas, request.height_m) if request.height_m else betas
 
 
-def _through_networks(observed: Observed, site: Site, networks: Networks, stature: float | None) -> Guess:
+def through_networks(observed: Observed, site: Site, networks: Networks, stature: float | None) -> Guess:
+    """`guess_bodies` without the search for hidden landmarks."""
     sight, count = observed.sight(), len(observed.eyes)
     around = SetInView(site, observed.eyes, sight)
     lifted = networks.lift(sight, networks.sound(around), stature)
